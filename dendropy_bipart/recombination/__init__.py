@@ -1,0 +1,25 @@
+"""Trees along a genome under the Gibbs prior of Chung, Perna and Ané (2013).
+
+Distances d are half the Robinson-Foulds distance, and logs are natural. The figures are in
+`dendropy_bipart.recombination.plots`.
+"""
+
+from .breakpoints import BreakpointPosterior, candidate_trees, infer_breakpoints
+from .correlation import correlation_test, weighted_rf
+from .distribution import distance_counts, distance_distribution
+from .likelihoods import read_likelihoods
+from .prior import GibbsPrior
+from .split_support import read_supports
+
+__all__ = [
+    "BreakpointPosterior",
+    "GibbsPrior",
+    "candidate_trees",
+    "correlation_test",
+    "distance_counts",
+    "distance_distribution",
+    "infer_breakpoints",
+    "read_likelihoods",
+    "read_supports",
+    "weighted_rf",
+]

@@ -1,0 +1,60 @@
+"""The tables and files of a breakpoint analysis."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ..io.files import replacing
+from ..io.tables import write_table
+from ..io.tree_text import format_trees, tree_style
+from .breakpoints import BreakpointPosterior
+
+_TABLES = ("breakpoints", "segments", "beta")
+
+
+def boundary_table(result: BreakpointPosterior, segments: pd.DataFrame) -> pd.DataFrame:
+    """Return `after_segment`, `after_site` where known, `probability`, `best_tree_changes` and `method`."""
+    before = segments.iloc[:-1].drop(columns="start", errors="ignore")
+    table = before.rename(columns={"segment": "after_segment", "end": "after_site"})
+    return table.assign(
+        probability=result.breakpoint_probability,
+        best_tree_changes=result.best_tree_changes(),
+        method=result.method,
+    )
+
+
+def result_paths(output: Path | None, plot: Path | None) -> list[Path]:
+    """Return the files that `write_results` writes."""
+    paths = []
+    if output is not None:
+        tree_style(output)
+        paths = [output, *(output.with_suffix(f".{name}.tsv") for name in _TABLES)]
+    return paths if plot is None else [*paths, plot]
+
+
+def write_results(
+    result: BreakpointPosterior, segments: pd.DataFrame, output: Path | None, plot: Path | None
+) -> None:
+    """Write the best trees with the tables beside them, and the plot: all or none."""
+    with replacing(result_paths(output, plot)) as drafts:
+        if output is not None:
+            trees = list(result.best_trees())
+            for tree in trees:
+                for edge in tree.preorder_edge_iter():  # Some readers refuse trees without lengths.
+                    edge.length = None if edge.tail_node is None else 1
+            drafts[0].write_text(format_trees(trees, tree_style(output), shown="posterior"), encoding="utf-8")
+            write_table(boundary_table(result, segments), drafts[1])
+            write_table(_segment_table(result, segments), drafts[2])
+            fixed = pd.DataFrame({"beta": [result.beta_mean], "density": None, "cumulative": 1.0})
+            write_table(fixed if result.beta_posterior is None else result.beta_posterior, drafts[3])
+        if plot is not None:
+            from .plots import plot_breakpoints
+
+            located = "start" in segments and "end" in segments
+            edges = [segments["start"].iloc[0] - 1, *segments["end"]] if located else None
+            plot_breakpoints(result, sites=edges).savefig(drafts[-1])
+
+
+def _segment_table(result: BreakpointPosterior, segments: pd.DataFrame) -> pd.DataFrame:
+    newick = format_trees(list(result.best_topologies().to_trees()), "newick").splitlines()
+    return segments.assign(probability=result.tree_probability.max(axis=1), best_tree=newick)
