@@ -1,0 +1,26 @@
+"""Which clades of a single-cell tumour tree to believe: the Bi-partition Function for DendroPy."""
+
+from .annotate import annotate
+from .errors import InputError
+from .genotypes import Genotypes
+from .io.hdf5 import load
+from .io.matrix import read_genotypes
+from .io.trees import read_tree
+from .settings import Settings
+from .simulate import Simulation, simulate
+from .support import Support
+from .version import __version__
+
+__all__ = [
+    "Genotypes",
+    "InputError",
+    "Settings",
+    "Simulation",
+    "Support",
+    "__version__",
+    "annotate",
+    "load",
+    "read_genotypes",
+    "read_tree",
+    "simulate",
+]

@@ -1,10 +1,20 @@
 """The error raised for anything that the user can put right, and help with wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """Bad input. The message names the place, the cause and the remedy; commands exit with 2."""
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Start any message about bad input with the place where it was found."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}" if place else str(error)) from None
 
 
 def listing(names: Iterable[str], limit: int = 20) -> str:

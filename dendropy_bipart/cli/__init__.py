@@ -1,7 +1,11 @@
 """The `dendropy-bipart` command."""
 
+from typing import Annotated
+
 import typer
 
+from ..version import __version__
+from . import annotate, query, simulate
 from .running import run
 
 app = typer.Typer(
@@ -10,10 +14,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (annotate.annotate, query.query, annotate.pack, simulate.simulate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
 
 
 @app.callback()
-def _options() -> None:
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
     pass
 
 

@@ -1,0 +1,29 @@
+"""Names for array types, and arrays laid out for vector instructions."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Records = Any
+"""A structured array, whose fields kernels read as attributes."""
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line; a vector that straddles two lines costs two accesses."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start + size].reshape(shape)
+
+
+def distinct_columns(matrix: Floats) -> tuple[Floats, Ints, Ints]:
+    """Return the different columns, which of them each original column is, and how often each occurs."""
+    rows = np.ascontiguousarray(matrix.T + 0.0)  # Adding zero turns -0.0 into 0.0.
+    keys = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
+    _, first, which, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return np.ascontiguousarray(rows[first].T), which.astype(np.int64), counts.astype(np.int64)

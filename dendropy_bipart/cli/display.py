@@ -1,0 +1,80 @@
+"""Progress and summaries, on standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rich.progress
+from rich.console import Console
+
+from ..errors import duration
+from ..genotypes import Genotypes
+from ..settings import Progress, no_progress
+from ..support import Support
+from .running import say
+
+_LOG_SECONDS = 10
+_WEAKEST = 5
+
+
+@contextmanager
+def showing_progress(quiet: bool) -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a line at growing intervals."""
+    if quiet:
+        yield no_progress
+    elif sys.stderr.isatty():
+        columns = (
+            rich.progress.TextColumn("{task.description}", markup=False),
+            rich.progress.BarColumn(),
+            rich.progress.TaskProgressColumn(),
+            rich.progress.TimeElapsedColumn(),
+        )
+        with rich.progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("Preparing (the first run compiles)", total=1.0)
+            yield lambda stage, done: bar.update(task, description=stage, completed=done)
+    else:
+        yield _Log()
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._stage = ""
+        self._started = self._shown = 0.0
+
+    def __call__(self, stage: str, done: float) -> None:
+        now = time.monotonic()
+        if stage != self._stage:
+            self._stage, self._started, self._shown = stage, now, now
+            say(f"{stage}.")
+        elif now - self._shown > max(_LOG_SECONDS, (now - self._started) / 10):
+            self._shown = now
+            say(f"  {done:.0%} after {duration(now - self._started)}")
+
+
+def describe_input(genotypes: Genotypes) -> str:
+    cells, mutations = len(genotypes.cells), len(genotypes.mutations)
+    return f"Read {cells:,} cells by {mutations:,} mutations, {genotypes.missing_share:.1%} missing."
+
+
+def describe_run(support: Support) -> str:
+    run = support.provenance
+    ranks = f" in {run['ranks']} ranks" if run["ranks"] > 1 else ""
+    return f"{support.posterior.verdict()}\nTook {duration(run['seconds'])} on {run['threads']} CPU thread(s){ranks}."
+
+
+def describe_clades(support: Support) -> str:
+    clades = support.clades[support.nodes.non_trivial].sort_values("support", kind="stable")
+    tree = "The tree" if support.provenance["tree_given"] else "The majority-support tree"
+    if clades.empty:
+        return f"{tree} has no clade below its root."
+    weak = clades[clades["support"] < 0.95]
+    lines = [
+        f"{tree} has {len(clades):,} clades, {len(clades) - len(weak):,} with a support of 0.95 or more."
+    ]
+    for clade in weak.head(_WEAKEST).itertuples():
+        cells = clade.cells if len(clade.cells) <= 60 else f"{clade.cells[:45]}... ({clade.n_cells:,} cells)"
+        lines.append(f"  {clade.node:<6} support {clade.support:.3f}  {cells}")
+    if len(weak):
+        lines[0] += " The weakest:"
+    return "\n".join(lines)

@@ -1,0 +1,75 @@
+"""The command `query`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..annotate import Job
+from ..errors import InputError, naming
+from ..genotypes import Genotypes
+from ..io.hdf5 import holds_result, is_hdf5, load
+from ..io.pairs import read_clade_matrix, read_pairs, split_names
+from ..io.tables import write_table
+from ..parallel import Team
+from ..questions import Questions
+from ..settings import Method, Settings
+from . import options as opt
+from .display import describe_input, describe_run, showing_progress
+from .inputs import Inputs
+from .running import UNFINISHED, say
+
+
+def query(
+    matrix: opt.Matrix,
+    clade: Annotated[str | None, typer.Option(metavar="A,B", help="The cells of one clade.")] = None,
+    mutation: Annotated[str | None, typer.Option(help="The mutation to pair with --clade.")] = None,
+    pairs: Annotated[Path | None, typer.Option(help="Table with the columns mutation and clade.")] = None,
+    genotypes: Annotated[Path | None, typer.Option(help="0/1 table whose columns are the clades.")] = None,
+    fp: opt.Fp = None,
+    fn: opt.Fn = None,
+    format: opt.MatrixFormat = None,
+    cells: opt.Cells = None,
+    method: opt.Engine = Method.AUTO,
+    tolerance: opt.Tolerance = Settings.tolerance,
+    max_time: opt.MaxTime = Settings.max_time,
+    threads: opt.Threads = None,
+    quiet: opt.Quiet = False,
+) -> None:
+    """Print the probability that a mutation seeds exactly a given clade."""
+    if (clade is None) != (mutation is None) or [clade, pairs, genotypes].count(None) != 2:
+        raise InputError("ask in one way: with --clade and --mutation, with --pairs, or with --genotypes.")
+
+    def read_questions(known: Genotypes, subset: bool) -> Questions:
+        if pairs:
+            return read_pairs(pairs, known)
+        if genotypes:
+            return read_clade_matrix(genotypes, known, subset=subset)
+        with naming(matrix):
+            return Questions.resolve([(split_names(clade or ""), mutation)], known)
+
+    settings = Settings(method=method, tolerance=tolerance, max_time=max_time, threads=threads)
+    inputs = Inputs(matrix, None, fp, fn, format, cells)
+    if is_hdf5(matrix) and holds_result(matrix):
+        if inputs != Inputs(matrix) or settings != Settings(threads=threads):
+            raise InputError(
+                f"{matrix} is a finished result, which options of input and computation cannot change. "
+                "Leave them out, or query the matrix itself."
+            )
+        support = load(matrix)
+        questions = read_questions(support.genotypes, False)
+    else:
+        job = Job(inputs.job().genotypes, None, None)
+        questions = read_questions(job.genotypes, cells is not None)
+        with showing_progress(quiet) as progress:
+            support = job.run(settings, Team(threads), progress)
+        if not quiet:
+            say(f"{describe_input(job.genotypes)}\n{describe_run(support)}")
+    answers = support.answer(questions)
+    if answers["converged"].all():
+        write_table(answers.drop(columns="converged"), sys.stdout)
+    else:
+        write_table(answers, sys.stdout)
+        say("The answers marked False under 'converged' are short of the accuracy asked for.")
+        raise typer.Exit(UNFINISHED)

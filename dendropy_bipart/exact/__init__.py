@@ -1,0 +1,1 @@
+"""The exact engine: one signed sum over all cell lineage trees."""

@@ -1,0 +1,42 @@
+"""What an engine returns: something that answers questions about sets of cells."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from .arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Values, their standard errors, and which of them meet the accuracy asked for."""
+
+    value: Floats
+    se: Floats
+    converged: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class CladeValues:
+    """One row for each set of cells asked about. A value that the engine lacks is NaN."""
+
+    probability: Estimate
+    """f, with a column for each mutation."""
+    support: Estimate
+    transfer: Estimate
+
+
+class Posterior(Protocol):
+    @property
+    def method(self) -> str: ...
+
+    def values(self, sets: Bools) -> CladeValues:
+        """Everything about the sets of cells in the rows of `sets`."""
+
+    def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
+        """f of each row of `sets` with the mutation beside it."""
+
+    def majority(self) -> Bools:
+        """The non-trivial clades whose support exceeds one half."""
+
+    def verdict(self) -> str:
+        """How accurate the values are, in plain words."""

@@ -1,0 +1,156 @@
+"""`Support`: the result for one tree and one matrix."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import dendropy
+import numpy as np
+import pandas as pd
+
+from .arrays import Floats
+from .clades import Clades
+from .genotypes import Genotypes
+from .io.files import PathLike
+from .posterior import CladeValues, Posterior
+from .questions import Pair, Questions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Support:
+    """Returned by `annotate` and `load`."""
+
+    genotypes: Genotypes
+    tree: dendropy.Tree
+    """The annotated tree."""
+    nexus: str
+    """The tree as it stood before annotation, which later changes to `tree` do not touch."""
+    nodes: Clades
+    values: CladeValues
+    """One row for each of `nodes`."""
+    posterior: Posterior
+    provenance: dict[str, Any]
+
+    def probability(self, clade: Iterable[object], mutation: object) -> float:
+        """The probability that `mutation` is in exactly the cells of `clade`, on the tree or not."""
+        return float(self.query([(clade, mutation)])["probability"].iloc[0])
+
+    def query(self, pairs: Iterable[Pair]) -> pd.DataFrame:
+        """A row of mutation, clade, probability, se and converged for each (clade, mutation)."""
+        return self.answer(Questions.resolve(pairs, self.genotypes))
+
+    def answer(self, questions: Questions) -> pd.DataFrame:
+        estimate = self.posterior.pairs(questions.sets, questions.mutations)
+        return pd.DataFrame(
+            {
+                "mutation": [self.genotypes.mutations[column] for column in questions.mutations],
+                "clade": [self._cell_list(np.flatnonzero(members)) for members in questions.sets],
+                "probability": estimate.value,
+                "se": estimate.se,
+                "converged": estimate.converged,
+            }
+        )
+
+    def clade_support(self, clade: Iterable[object]) -> float:
+        """The probability that some mutation is in exactly these cells; NaN for a trivial clade."""
+        return float(self.posterior.values(self.genotypes.members(clade)[None]).support.value[0])
+
+    @property
+    def method(self) -> str:
+        return self.posterior.method
+
+    @property
+    def log_z(self) -> float | None:
+        """The log probability that the matrix is conflict-free. Only the exact method knows it."""
+        return getattr(self.posterior, "log_z", None)
+
+    @property
+    def error_bound(self) -> float | None:
+        """The exact method's bound on the absolute error of every probability and support."""
+        return getattr(self.posterior, "error_bound", None)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every value meets the accuracy asked for."""
+        return bool(self.clades["converged"].all())
+
+    @cached_property
+    def node_names(self) -> list[str]:
+        """Leaves go by their cells, and inner nodes are root, n1, n2, ... in preorder."""
+        cells, taken = self.genotypes.cells, set(self.genotypes.cells)
+        names = []
+        for cell, number in zip(self.nodes.cell, np.cumsum(self.nodes.non_trivial), strict=True):
+            name = cells[cell] if cell >= 0 else f"n{number}" if number else "root"
+            while cell < 0 and name in taken:
+                name += "_"
+            names.append(name)
+        return names
+
+    @cached_property
+    def expected_mutations(self) -> Floats:
+        return self.values.probability.value.sum(axis=1)
+
+    @cached_property
+    def clades(self) -> pd.DataFrame:
+        """One row for each node, as in the `.clades.tsv` file."""
+        values = self.values
+        settled = values.support.converged & values.transfer.converged
+        return pd.DataFrame(
+            {
+                "node": self.node_names,
+                "n_cells": self.nodes.size,
+                "cells": [
+                    self._cell_list(np.sort(self.nodes.cells_of(node))) for node in range(len(self.nodes))
+                ],
+                "support": values.support.value,
+                "support_se": values.support.se,
+                "transfer_support": values.transfer.value,
+                "expected_mutations": self.expected_mutations,
+                "converged": settled & values.probability.converged.all(axis=1),
+            }
+        )
+
+    @cached_property
+    def mutations(self) -> pd.DataFrame:
+        """One row for each mutation, as in the `.mutations.tsv` file."""
+        estimate, names = self.values.probability, np.array(self.node_names, dtype=object)
+        columns = np.arange(len(self.genotypes.mutations))
+        best = estimate.value.argmax(axis=0)
+        others = estimate.value.copy()
+        others[best, columns] = 0.0
+        second = others.argmax(axis=0)
+        return pd.DataFrame(
+            {
+                "mutation": self.genotypes.mutations,
+                "node": np.where(estimate.value[best, columns] > 0, names[best], None),
+                "probability": estimate.value[best, columns],
+                "probability_se": estimate.se[best, columns],
+                "converged": estimate.converged.all(axis=0),
+                "runner_up": np.where(others[second, columns] > 0, names[second], None),
+                "runner_up_probability": others[second, columns],
+                "no_node_probability": np.maximum(1 - estimate.value.sum(axis=0), 0.0),
+            }
+        )
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Store the result as HDF5, for `load` and the `query` command."""
+        from .io.results import save
+
+        save(self, path, force=force)
+
+    def write(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the annotated tree, and beside it the two tables and the HDF5 file."""
+        from .io.results import write
+
+        write(self, path, force=force)
+
+    def _cell_list(self, rows: Iterable[int]) -> str:
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(self.genotypes.cells[row] for row in rows)
+        return line.getvalue()
+
+    def __repr__(self) -> str:
+        return f"<Support ({self.method}): {len(self.nodes):,} nodes, {len(self.genotypes.mutations):,} mutations>"

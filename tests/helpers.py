@@ -1,0 +1,84 @@
+import contextlib
+import io
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+import dendropy_bipart as bp
+from dendropy_bipart import cli
+from dendropy_bipart.io.trees import parse_trees
+
+TESTS = Path(__file__).parent
+REFERENCE = TESTS / "reference"
+CASES = {
+    case["matrix"].removesuffix(".tsv"): case for case in json.loads((REFERENCE / "values.json").read_text())
+}
+
+TABLE = "cell\tTP53\tKRAS\tAPC\nc_1\t1\t1\t0\nc_2\t1\t1\t3\nc_3\t1\t0\t1\nc_4\t0\t?\t1\n"
+TREE = "((c_1,c_2),(c_3,c_4));\n"
+RATES = ("--fp", "0.01", "--fn", "0.2")
+
+
+def reference_genotypes(name):
+    case = CASES[name]
+    return bp.read_genotypes(REFERENCE / case["matrix"], fp=case["fp"], fn=case["fn"])
+
+
+def from_log_odds(log_odds):
+    n, m = np.shape(log_odds)
+    return bp.Genotypes(log_odds, [f"c{i}" for i in range(n)], [f"m{j}" for j in range(m)])
+
+
+def as_rows(clades, n):
+    return np.array([[cell in clade for cell in range(n)] for clade in clades], dtype=bool).reshape(-1, n)
+
+
+def tree_of(text):
+    return parse_trees(text, "test")[0]
+
+
+def leaves_below(node):
+    return frozenset(leaf.taxon.label for leaf in node.leaf_iter())
+
+
+def clades_of(tree):
+    return {leaves_below(node) for node in tree.internal_nodes()}
+
+
+def read_tsv(source):
+    return pd.read_csv(source, sep="\t")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        return read_tsv(io.StringIO(self.out))
+
+
+def command(*arguments):
+    """Run `dendropy-bipart` in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["dendropy-bipart", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            cli.main()
+        except SystemExit as ending:
+            return Outcome(ending.code or 0, out.getvalue(), err.getvalue())
+    raise AssertionError("the command did not exit")
