@@ -13,6 +13,8 @@ from .walk import TAPE_LENGTH
 from .weights import Columns, Weights
 
 _UNIT = 2.0**-53
+_SMALLEST = 1e-200
+"""Below this, terms that underflowed could show in a probability's digits, so it is given as 0."""
 
 
 def error_bound(n_cells: int, n_mutations: int, cancellation: float, *, careful: bool) -> float:
@@ -67,5 +69,5 @@ def _probabilities(totals: Totals, weights: Weights, trivial: np.ndarray, z: flo
         share = weights.values[block, :-1] * (totals.table[block].sum(axis=1)[rows] / z)
         if block < len(weights.exponents):
             share *= np.exp2(weights.exponents[block, :-1] - weights.exponents[block, rows])
-        probability[:, block] = np.clip(share, 0.0, 1.0)
+        probability[:, block] = np.where(share < _SMALLEST, 0.0, np.minimum(share, 1.0))
     return probability.reshape(n_rows - 1, -1)
