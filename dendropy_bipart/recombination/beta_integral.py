@@ -106,9 +106,12 @@ def _posterior(points: Floats, heights: Floats) -> pd.DataFrame:
     inside = np.flatnonzero(heights > -_NEGLIGIBLE)
     span = slice(max(inside[0] - 1, 0), inside[-1] + 2)
     points, heights = points[span], heights[span]
-    grid = np.interp(np.linspace(0, len(points) - 1, 2001), np.arange(len(points)), points)
+    grid = np.interp(np.linspace(0, len(points) - 1, 200_001), np.arange(len(points)), points)
     integrand = np.exp(CubicSpline(points, heights)(grid))
     cumulative = cumulative_trapezoid(integrand, grid, initial=0)
     beta, log_slope = _beta_and_log_slope(grid)
     density = integrand / np.exp(log_slope) / cumulative[-1]
-    return pd.DataFrame({"beta": beta, "density": density, "cumulative": cumulative / cumulative[-1]})
+    table = pd.DataFrame({"beta": beta, "density": density, "cumulative": cumulative / cumulative[-1]})
+    # Rows evenly along the grid draw the curve, and rows evenly in probability give the quantiles.
+    quantiles = np.searchsorted(table["cumulative"], np.linspace(0, 1, 1001))
+    return table.iloc[np.union1d(np.arange(0, len(grid), 200), quantiles)].reset_index(drop=True)

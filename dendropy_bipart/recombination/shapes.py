@@ -76,6 +76,12 @@ class _Subtrees:
     def newick(self, children: tuple[int, ...]) -> str:
         return "(" + ",".join(self.by_prime[child].newick for child in children) + ")"
 
+    def unrooted_newick(self, centre: tuple[int, ...]) -> str:
+        branches = [self.by_prime[prime].newick for prime in centre]
+        if len(branches) == 2:  # An unrooted tree is written with three branches at its base.
+            branches[0] = branches[0][1:-1]
+        return f"({','.join(branches)});"
+
     def describe(self, codes: Integers) -> tuple[Integers, Integers]:
         """Return the internal edges and the symmetries of whole shapes, by factorising their codes."""
         rest = codes.astype(np.uint32)  # Two halves of nine leaves give the largest code, below 10^8.
@@ -115,7 +121,7 @@ class ShapeTables:
         self._subtrees = _Subtrees(taxa // 2)
         centres, contractions = zip(*self._binary_shapes(), strict=True)
         self._index = {math.prod(centre): index for index, centre in enumerate(centres)}
-        self.newick = [self._subtrees.newick(centre) + ";" for centre in centres]
+        self.newick = [self._subtrees.unrooted_newick(centre) for centre in centres]
         _, own_symmetries = self._subtrees.describe(np.array(list(self._index)))
         self.labellings = math.factorial(taxa) // own_symmetries
 
