@@ -200,8 +200,8 @@ def candidates(
     quiet: Quiet = False,
 ) -> None:
     """Pool trees and their NNI neighbours as the candidates to score in every segment."""
-    from ..io.tree_text import format_trees
     from ..recombination import candidate_trees
+    from ..recombination.results import write_candidates
     from ..recombination.segments import complete_trees, read_tree_files
     from ..recombination.topologies import Topologies
 
@@ -213,8 +213,7 @@ def candidates(
         earlier = read_tree_files([keep])
         kept = Topologies.from_trees(earlier.trees, earlier.places)
     pool = candidate_trees(Topologies.from_trees(used.trees, used.places), keep=kept)
-    with replacing([output]) as (draft,):
-        draft.write_text(format_trees(list(pool), "newick"), encoding="utf-8")
+    write_candidates(pool, output)
     if not quiet:
         say(f"{output}: {len(pool):,} candidates, from {len(used.trees):,} of {len(files.trees):,} trees.")
 
@@ -232,7 +231,7 @@ def breakpoints(
         Option(
             "--output",
             "-o",
-            help="OUT.nex, for the best trees. OUT.{breakpoints,segments,beta}.tsv go beside it.",
+            help="Write the best trees to this .nex file, and three tables beside it.",
         ),
     ] = None,
     segment_length: Annotated[int | None, Option(help="Sites per segment, for a .sitelh file.")] = None,

@@ -113,6 +113,10 @@ def _read_table(path: PathLike, tree_names: Sequence[str | None]) -> SegmentLike
                 "Give a value for every tree in every segment."
             )
     values = [[_number(row.fields[index], f"{path}, line {row.line}") for index in columns] for row in rows]
+    if len(rows) > 2 and _ends_in_totals(np.array(values)):
+        raise InputError(
+            f"{path}, line {rows[-1].line}: this row is the sum of the others. Remove the totals."
+        )
     segments = pd.DataFrame({"segment": range(1, len(rows) + 1)})
     described = {name.lower(): index for index, name in enumerate(names) if index not in columns}
     if "segment" in described:
@@ -123,6 +127,12 @@ def _read_table(path: PathLike, tree_names: Sequence[str | None]) -> SegmentLike
         if name in described:
             segments[name] = _ascending(path, rows, described[name], name)
     return SegmentLikelihoods(np.array(values), segments)
+
+
+def _ends_in_totals(values: Floats) -> bool:
+    finite = values[:, np.isfinite(values).all(axis=0)]
+    summed = np.count_nonzero(finite[:-1].any(axis=1))
+    return bool(summed > 1 and np.allclose(finite[-1], finite[:-1].sum(axis=0), rtol=1e-6))
 
 
 def _tree_columns(names: list[str], tree_names: Sequence[str | None], place: str) -> list[int]:

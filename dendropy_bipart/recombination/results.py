@@ -1,7 +1,9 @@
 """The tables and files of a breakpoint analysis."""
 
+import re
 from pathlib import Path
 
+import dendropy
 import pandas as pd
 
 from ..io.files import replacing
@@ -10,6 +12,17 @@ from ..io.tree_text import format_trees, tree_style
 from .breakpoints import BreakpointPosterior
 
 _TABLES = ("breakpoints", "segments", "beta")
+
+
+def write_candidates(trees: dendropy.TreeList, output: Path) -> None:
+    """Write Newick, quoting only names that need it: IQ-TREE takes quotes as part of a name."""
+
+    def bare(quoted: re.Match[str]) -> str:
+        return quoted[1] if re.fullmatch(r"""[^\s()\[\]{},;:='"\\]+""", quoted[1]) else quoted[0]
+
+    text = re.sub(r"'((?:[^']|'')*)'", bare, format_trees(list(trees), "newick"))
+    with replacing([output]) as (draft,):
+        draft.write_text(text, encoding="utf-8")
 
 
 def boundary_table(result: BreakpointPosterior, segments: pd.DataFrame) -> pd.DataFrame:

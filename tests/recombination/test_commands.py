@@ -197,6 +197,12 @@ def test_incomplete_trees_can_be_left_out():
     assert len(read_trees("c.nwk")) == 5
 
 
+def test_awkward_names_survive_in_candidates():
+    Path("names.nwk").write_text("(('a b','it''s'),'g=h',('K-12','x:1,(y)'));")
+    recomb("candidates", "names.nwk", "-o", "c.nwk")
+    assert literal.splits(read_trees("c.nwk")[0]) == literal.splits(read_trees("names.nwk")[0])
+
+
 def test_a_short_remainder_joins_the_last_segment():
     assert segment_ranges(1249, 500) == [(1, 500), (501, 1249)]
     assert segment_ranges(1250, 500) == [(1, 500), (501, 1000), (1001, 1250)]
@@ -253,6 +259,7 @@ def test_bad_input_writes_nothing(command, message):
         ("a.csv", scores().split("\n", 1)[1], "each of the 4 candidates once"),
         ("a.csv", scores().replace("\n4,", "\n14,"), "genome order"),
         ("a.partlh", iqtree_file(np.transpose(ROWS))[:-5], "row 4 is 'Tree4' with 4 values"),
+        ("a.csv", scores() + "Total,-17.5,-18.5,-21,-22", "line 7: this row is the sum"),
         ("a.partlh", "", "does not start with"),
     ],
 )
@@ -283,6 +290,7 @@ def test_route_through_iqtree(tmp_path, truth):
     (folder := tmp_path / "route").mkdir()
     lines = simulate(taxa=8, sites=6100, breakpoints=truth, seed=3).split()
     lines[1] = "-" * 500 + lines[1][500:]  # One taxon is absent from the first segment.
+    lines[0], lines[2] = ">K-12", ">gi|7/a.1"
     found = find_breakpoints(folder, "\n".join(lines) + "\n", 500)
     calls = found.loc[found["best_tree_changes"], "after_site"]
     assert list(calls) == pytest.approx(truth, abs=500)
