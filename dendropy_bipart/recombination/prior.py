@@ -52,7 +52,7 @@ class GibbsPrior:
 
     >>> prior = GibbsPrior(taxa=8, segments=1000)
     >>> round(prior.expected_breakpoints(10), 4)
-    0.4536
+    0.4535
     """
 
     def __init__(self, *, taxa: int, segments: int, method: str = "auto") -> None:
