@@ -14,11 +14,11 @@ from common import REFERENCE, best_time, reference_case, reference_genotypes, ru
 
 import dendropy_bipart as bp
 from dendropy_bipart.arrays import Floats, aligned_zeros
+from dendropy_bipart.control import no_progress
 from dendropy_bipart.exact.counting import count_trees
 from dendropy_bipart.exact.engine import solve
 from dendropy_bipart.io.hdf5 import write_input
 from dendropy_bipart.parallel import Team
-from dendropy_bipart.settings import no_progress
 
 SETTINGS = bp.Settings(method="exact", max_time=3600)
 

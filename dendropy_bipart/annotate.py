@@ -1,43 +1,66 @@
 """Choose an engine, run it, and put the result on the tree."""
 
+import hashlib
+import json
 import platform
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import dendropy
+import numpy as np
 
 from .annotations import put_on_tree
-from .arrays import Floats
+from .arrays import Bools, Floats
 from .certainty import check_certain_entries
 from .clades import Clades
+from .control import Control, Progress, no_progress
+from .errors import InputError
+from .exact.limits import is_quick
 from .genotypes import Genotypes
+from .io.checkpoint import CheckpointFile
+from .io.files import PathLike, check_outputs
 from .io.tree_text import format_trees
 from .parallel import Team
 from .posterior import Posterior
-from .settings import Progress, Settings, no_progress
+from .settings import Method, Settings
 from .support import Support
 from .trees import build_tree, match_tree
 from .version import __version__
 
+MAX_CELLS = 20_000
+
 
 def annotate(
-    tree: dendropy.Tree | None, genotypes: Genotypes, *, progress: Progress = no_progress, **settings: Any
+    tree: dendropy.Tree | None,
+    genotypes: Genotypes,
+    *,
+    progress: Progress = no_progress,
+    checkpoint: PathLike | None = None,
+    **settings: Any,
 ) -> Support:
     """Compute the Bi-partition Function, and fill `node.annotations` of `tree` in place.
 
     Leaves are matched to cells by name. With None for `tree`, the result is on the tree of all clades
-    whose support exceeds one half. `settings` are the fields of `Settings`.
+    whose support exceeds one half. `settings` are the fields of `Settings`. The run is saved to
+    `checkpoint` as it goes, and resumes from that file if it exists.
 
     >>> genotypes = Genotypes.from_calls([[1], [1], [0]], fp=0.01, fn=0.2, cells="abc")
     >>> tree = dendropy.Tree.get(data="((a,b),c);", schema="newick")
     >>> round(annotate(tree, genotypes).clade_support(["a", "b"]), 3)
     0.812
     """
-    chosen = Settings(**settings)
-    return Job.prepare(tree, genotypes).run(chosen, Team(chosen.threads), progress)
+    chosen, job, saved = Settings(**settings), Job.prepare(tree, genotypes), None
+    if checkpoint is not None:
+        check_outputs([Path(checkpoint)], force=True)
+        saved = CheckpointFile(Path(checkpoint), job.fingerprint(), resume=True)
+    support = job.run(chosen, Team(chosen.threads), Control(progress, saved))
+    if saved and support.converged:
+        saved.discard()
+    return support
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,46 +70,79 @@ class Job:
     genotypes: Genotypes
     tree: dendropy.Tree | None
     nodes: Clades | None
+    asked: Bools | None = None
+    """Sets of cells whose values must be accurate, in place of the tree's."""
 
     @classmethod
     def prepare(cls, tree: dendropy.Tree | None, genotypes: Genotypes) -> "Job":
+        if len(genotypes.cells) > MAX_CELLS:
+            raise InputError(
+                f"{len(genotypes.cells):,} cells are more than the {MAX_CELLS:,} leaves that can be annotated. "
+                "Pool the cells into clusters with --groups, or choose some with --cells."
+            )
         nodes = None if tree is None else match_tree(tree, genotypes)
         check_certain_entries(genotypes)
         return cls(genotypes, tree, nodes)
 
-    def run(self, settings: Settings, team: Team, progress: Progress) -> Support:
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(self.genotypes.log_odds.data)
+        shape = None if self.nodes is None else [self.nodes.parent.tolist(), self.nodes.cell.tolist()]
+        digest.update(json.dumps([self.genotypes.cells, self.genotypes.mutations, shape]).encode())
+        return digest.hexdigest()
+
+    def run(self, settings: Settings, team: Team, control: Control) -> Support:
         """Run on rank 0, while any other ranks `assist`."""
-        started = time.perf_counter()
-        posterior = _solve(team.from_leader(lambda: self.genotypes.log_odds), settings, team, progress)
+        started, log_odds = time.perf_counter(), self.genotypes.log_odds
+        chosen = replace(settings, method=_method(log_odds, settings, control))
+        sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
+        posterior = _solve(*team.from_leader(lambda: (log_odds, chosen)), sets, team, control)
         assert posterior is not None
         nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
-        provenance = _provenance(settings, team, time.perf_counter() - started, self.tree is not None)
-        nexus = format_trees([tree], "nexus")
+        values = posterior.values(nodes.sets())
+        provenance = _provenance(posterior.replay(chosen), team, time.perf_counter() - started)
+        provenance |= {"tree_given": self.tree is not None, "method_asked": settings.method}
         support = Support(
-            self.genotypes, tree, nexus, nodes, posterior.values(nodes.sets()), posterior, provenance
+            self.genotypes, tree, format_trees([tree], "nexus"), nodes, values, posterior, provenance
         )
         put_on_tree(support, tree)
         return support
 
 
-def assist(settings: Settings, team: Team) -> None:
+def assist(team: Team, control: Control) -> None:
     """Do one rank's share of the job that rank 0 runs."""
-    _solve(team.receive(), settings, team, no_progress)
+    log_odds, settings = team.receive()
+    _solve(log_odds, settings, None, team, control)
 
 
-def _solve(log_odds: Floats, settings: Settings, team: Team, progress: Progress) -> Posterior | None:
-    from .exact.engine import solve
+def _method(log_odds: Floats, settings: Settings, control: Control) -> str:
+    resumed = control.checkpoints.method if control.checkpoints else None
+    if resumed and settings.method not in (Method.AUTO, resumed):
+        raise InputError(
+            f"the checkpoint is of --method {resumed}. Resume with that, or start afresh with --force."
+        )
+    if settings.method != Method.AUTO:
+        return settings.method
+    return resumed or (Method.EXACT if is_quick(log_odds, settings) else Method.MCMC)
 
-    return solve(log_odds, settings, team, progress)
+
+def _solve(
+    log_odds: Floats, settings: Settings, sets: Bools | None, team: Team, control: Control
+) -> Posterior | None:
+    if settings.method == Method.EXACT:
+        from .exact.engine import solve as sum_trees
+
+        return sum_trees(log_odds, settings, team, control.progress)
+    from .sample.engine import solve as sample
+
+    return sample(log_odds, sets, settings, team, control)
 
 
-def _provenance(settings: Settings, team: Team, seconds: float, tree_given: bool) -> dict[str, Any]:
+def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:
     libraries = {name: metadata.version(name) for name in ("dendropy", "numba", "numpy")}
     return {
         "software": {"dendropy-bipart": __version__, "python": platform.python_version(), **libraries},
-        "settings": asdict(settings),
-        "tree_given": tree_given,
+        "settings": json.loads(json.dumps(asdict(settings), default=np.generic.item)),
         "ranks": team.size,
         "threads": team.workers,
         "seconds": seconds,

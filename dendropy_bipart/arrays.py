@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Indices = NDArray[Any]
+"""Whole numbers in a narrow, unsigned type, which Numba indexes with no check for negatives."""
 Bools = NDArray[np.bool_]
 Records = Any
 """A structured array, whose fields kernels read as attributes."""

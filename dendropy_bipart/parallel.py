@@ -86,6 +86,12 @@ class Team:
             finally:
                 stop.set()
 
+    def split(self, count: int, work: Callable[[slice], None]) -> None:
+        """Call `work` on this process's threads, for slices that cover range(count)."""
+        step = max(1, -(-count // (8 * self.threads)))
+        parts = (slice(start, min(start + step, count)) for start in range(0, count, step))
+        self.run(parts, lambda thread, part: work(part), lambda done: None)
+
     def _check_peers(self) -> None:
         """Raise if another rank has failed."""
 

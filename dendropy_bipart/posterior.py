@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from .arrays import Bools, Floats, Ints
+from .settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,8 @@ class CladeValues:
     """f, with a column for each mutation."""
     support: Estimate
     transfer: Estimate
+    expected_se: Floats
+    """The standard error of the sum of f over the mutations."""
 
 
 class Posterior(Protocol):
@@ -37,6 +40,9 @@ class Posterior(Protocol):
 
     def majority(self) -> Bools:
         """The non-trivial clades whose support exceeds one half."""
+
+    def replay(self, settings: Settings) -> Settings:
+        """The settings that repeat the run: those given, with what the engine chose filled in."""
 
     def verdict(self) -> str:
         """How accurate the values are, in plain words."""

@@ -110,6 +110,8 @@ class Support:
                 "transfer_support": values.transfer.value,
                 "expected_mutations": self.expected_mutations,
                 "converged": settled & values.probability.converged.all(axis=1),
+                "transfer_se": values.transfer.se,
+                "expected_mutations_se": values.expected_se,
             }
         )
 
@@ -131,6 +133,7 @@ class Support:
                 "converged": estimate.converged.all(axis=0),
                 "runner_up": np.where(others[second, columns] > 0, names[second], None),
                 "runner_up_probability": others[second, columns],
+                "runner_up_se": np.where(others[second, columns] > 0, estimate.se[second, columns], 0.0),
                 "no_node_probability": np.maximum(1 - estimate.value.sum(axis=0), 0.0),
             }
         )

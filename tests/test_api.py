@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.hdf5 import FORMAT_VERSION, read_input
+from dendropy_bipart.io.hdf5 import read_input
+from dendropy_bipart.io.store import FORMAT_VERSION
 
 from .helpers import TESTS, clades_of, contents, leaves_below, tree_of
 

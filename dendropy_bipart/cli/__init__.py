@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ..version import __version__
-from . import annotate, query, simulate
+from . import annotate, query, recomb, simulate
 from .running import run
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 for command in (annotate.annotate, query.query, annotate.pack, simulate.simulate):
     app.command()(command)
+app.add_typer(recomb.app, name="recomb")
 
 
 def _print_version(asked: bool) -> None:

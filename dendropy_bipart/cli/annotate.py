@@ -1,11 +1,14 @@
 """The commands `annotate` and `pack`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..control import Control
 from ..errors import InputError
+from ..io.checkpoint import CheckpointFile
 from ..io.files import check_outputs, replacing
 from ..io.hdf5 import is_hdf5, write_input
 from ..io.results import result_paths
@@ -14,7 +17,7 @@ from ..settings import Method, Settings
 from . import options as opt
 from .display import describe_clades, describe_input, describe_run, showing_progress
 from .inputs import Inputs
-from .running import UNFINISHED, say
+from .running import UNFINISHED, say, stopping_on_signals
 
 
 def annotate(
@@ -29,38 +32,64 @@ def annotate(
     tree_index: opt.TreeIndex = None,
     method: opt.Engine = Method.AUTO,
     tolerance: opt.Tolerance = Settings.tolerance,
+    precision: opt.Precision = Settings.precision,
+    seed: opt.Seed = None,
+    runs: opt.Runs = None,
     max_time: opt.MaxTime = Settings.max_time,
     threads: opt.Threads = None,
+    resume: opt.Resume = False,
     force: opt.Force = False,
     quiet: opt.Quiet = False,
 ) -> None:
     """Put the support of every clade, and its mutations, on a tree."""
-    settings = Settings(method=method, tolerance=tolerance, max_time=max_time, threads=threads)
+    settings = Settings(
+        method=method,
+        tolerance=tolerance,
+        precision=precision,
+        seed=seed,
+        runs=runs,
+        max_time=max_time,
+        threads=threads,
+    )
     inputs = Inputs(matrix, tree, fp, fn, format, cells, outgroup, tree_index)
-    if not annotate_files(inputs, output, settings, Team(threads), force=force, quiet=quiet):
+    if not annotate_files(inputs, Outputs(output, resume, force, quiet), settings, Team(threads)):
         raise typer.Exit(UNFINISHED)
 
 
-def annotate_files(
-    inputs: Inputs, output: Path | None, settings: Settings, team: Team, *, force: bool, quiet: bool
-) -> bool:
+@dataclass(frozen=True)
+class Outputs:
+    tree: Path | None
+    resume: bool
+    force: bool
+    quiet: bool
+
+
+def annotate_files(inputs: Inputs, outputs: Outputs, settings: Settings, team: Team) -> bool:
     """Read, compute and write; return whether every value met the accuracy."""
-    paths = result_paths(output or inputs.matrix.parent / f"{inputs.matrix.stem}.support.nex")
-    check_outputs(paths, inputs=inputs.paths, force=force)
-    job = inputs.job()
-    if not quiet:
-        say(describe_input(job.genotypes))
-    with showing_progress(quiet) as progress:
-        support = job.run(settings, team, progress)
-    support.write(paths[0], force=force)
-    if not quiet:
-        say(
-            "\n".join(
-                [describe_run(support), describe_clades(support), f"Wrote {', '.join(map(str, paths))}."]
-            )
+    paths = result_paths(outputs.tree or inputs.matrix.parent / f"{inputs.matrix.stem}.support.nex")
+    saved = paths[0].with_suffix(".checkpoint.h5")
+    if saved.exists() and not (outputs.resume or outputs.force):
+        raise InputError(
+            f"{saved} holds an unfinished run. Go on with --resume, or start afresh with --force."
         )
-    elif not support.converged:
-        say(support.posterior.verdict())
+    # What an unfinished run wrote is its own to replace.
+    force = outputs.force or saved.exists()
+    check_outputs([*paths, saved], inputs=inputs.paths, force=force)
+    job = inputs.job()
+    checkpoint = CheckpointFile(saved, job.fingerprint(), resume=outputs.resume)
+    tell = (lambda message: None) if outputs.quiet else say
+    tell(describe_input(job.genotypes))
+    with stopping_on_signals() as interrupt:
+        with showing_progress(outputs.quiet) as progress:
+            support = job.run(settings, team, Control(progress, checkpoint, interrupt))
+        support.write(paths[0], force=force)
+    tell("\n".join([describe_run(support), describe_clades(support), f"Wrote {', '.join(map(str, paths))}."]))
+    if support.converged:
+        checkpoint.discard()
+    else:
+        advice = "Values short of the accuracy are left off the tree and marked in the tables."
+        advice += " Repeat the command with --resume to go on." * saved.exists()
+        say(f"{support.posterior.verdict()}\n{advice}" if outputs.quiet else advice)
     return support.converged
 
 

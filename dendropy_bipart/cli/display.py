@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
+from ..control import Progress, no_progress
 from ..errors import duration
 from ..genotypes import Genotypes
-from ..settings import Progress, no_progress
 from ..support import Support
 from .running import say
 

@@ -37,6 +37,14 @@ Engine = Annotated[Method, Option(help="How to compute.", rich_help_panel=_ENGIN
 Tolerance = Annotated[
     float, Option(help="Largest absolute error of an exact probability or support.", rich_help_panel=_ENGINE)
 ]
+Precision = Annotated[
+    float, Option(help="Largest standard error of a sampled probability or support.", rich_help_panel=_ENGINE)
+]
+Seed = Annotated[int | None, Option(help="Random seed; a new one if not given.", rich_help_panel=_ENGINE)]
+Runs = Annotated[
+    int | None,
+    Option(help="Independent runs of the chain; 8, or one a rank, if not given.", rich_help_panel=_ENGINE),
+]
 MaxTime = Annotated[float, Option(metavar="SECONDS", help="Time limit.", rich_help_panel=_ENGINE)]
 Threads = Annotated[
     int | None,
@@ -53,4 +61,5 @@ Output = Annotated[
     ),
 ]
 Force = Annotated[bool, Option("--force", help="Replace earlier output.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint beside the output, if any.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]

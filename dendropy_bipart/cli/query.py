@@ -4,9 +4,12 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from ..annotate import Job
+from ..clades import Clades
+from ..control import Control
 from ..errors import InputError, naming
 from ..genotypes import Genotypes
 from ..io.hdf5 import holds_result, is_hdf5, load
@@ -18,7 +21,7 @@ from ..settings import Method, Settings
 from . import options as opt
 from .display import describe_input, describe_run, showing_progress
 from .inputs import Inputs
-from .running import UNFINISHED, say
+from .running import UNFINISHED, say, stopping_on_signals
 
 
 def query(
@@ -33,6 +36,9 @@ def query(
     cells: opt.Cells = None,
     method: opt.Engine = Method.AUTO,
     tolerance: opt.Tolerance = Settings.tolerance,
+    precision: opt.Precision = Settings.precision,
+    seed: opt.Seed = None,
+    runs: opt.Runs = None,
     max_time: opt.MaxTime = Settings.max_time,
     threads: opt.Threads = None,
     quiet: opt.Quiet = False,
@@ -49,7 +55,15 @@ def query(
         with naming(matrix):
             return Questions.resolve([(split_names(clade or ""), mutation)], known)
 
-    settings = Settings(method=method, tolerance=tolerance, max_time=max_time, threads=threads)
+    settings = Settings(
+        method=method,
+        tolerance=tolerance,
+        precision=precision,
+        seed=seed,
+        runs=runs,
+        max_time=max_time,
+        threads=threads,
+    )
     inputs = Inputs(matrix, None, fp, fn, format, cells)
     if is_hdf5(matrix) and holds_result(matrix):
         if inputs != Inputs(matrix) or settings != Settings(threads=threads):
@@ -60,10 +74,12 @@ def query(
         support = load(matrix)
         questions = read_questions(support.genotypes, False)
     else:
-        job = Job(inputs.job().genotypes, None, None)
-        questions = read_questions(job.genotypes, cells is not None)
-        with showing_progress(quiet) as progress:
-            support = job.run(settings, Team(threads), progress)
+        known = inputs.job().genotypes
+        questions = read_questions(known, cells is not None)
+        star = Clades.from_sets(questions.sets[:0])
+        job = Job(known, None, star, np.unique(questions.sets, axis=0))
+        with stopping_on_signals() as interrupt, showing_progress(quiet) as progress:
+            support = job.run(settings, Team(threads), Control(progress, None, interrupt))
         if not quiet:
             say(f"{describe_input(job.genotypes)}\n{describe_run(support)}")
     answers = support.answer(questions)

@@ -24,9 +24,10 @@ from ..lanes import (
     power_of_two,
     store,
 )
+from ..wide import ZERO_EXPONENT
 from .pairs import Pair, add, divide, fold, multiply, two_sum
 from .walk import TAPE_LENGTH
-from .weights import BLOCK, ZERO_EXPONENT
+from .weights import BLOCK
 
 LANES = 8
 

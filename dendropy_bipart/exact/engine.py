@@ -8,9 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Floats
+from ..control import Progress
 from ..errors import duration
 from ..parallel import Team
-from ..settings import Progress, Settings
+from ..settings import Settings
 from .counting import count_trees
 from .limits import check_memory, check_time, nominal_seconds_per_tree
 from .normalise import normalise

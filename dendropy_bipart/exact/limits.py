@@ -1,7 +1,9 @@
 """What an exact job costs, and the refusal of one that cannot finish. Needs no compiled code."""
 
+from ..arrays import Floats, distinct_columns
 from ..errors import InputError, duration
 from ..parallel import Team, memory_bytes
+from ..settings import Settings
 from .counting import count_trees
 
 MAX_CELLS = 16
@@ -10,6 +12,14 @@ MAX_CELLS = 16
 def nominal_seconds_per_tree(n_columns: int) -> float:
     """The order of magnitude on one recent core."""
     return 40e-9 + 0.4e-9 * n_columns
+
+
+def is_quick(log_odds: Floats, settings: Settings) -> bool:
+    n_cells = len(log_odds)
+    return (
+        n_cells <= 10
+        and count_trees(n_cells) * nominal_seconds_per_tree(len(distinct_columns(log_odds)[2])) < 30
+    )
 
 
 def check_time(n_cells: int, per_tree: float, team: Team, max_time: float) -> float:

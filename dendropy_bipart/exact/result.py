@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..posterior import CladeValues, Estimate
+from ..settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class ExactPosterior:
             probability=self._estimate(self.probability[np.ix_(rows, self.column)] * held[:, None]),
             support=self._estimate(np.where(held, self.support[rows], 0.0)),
             transfer=self._estimate(np.full(len(rows), np.nan)),
+            expected_se=np.zeros(len(rows)),
         )
 
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
@@ -43,6 +45,9 @@ class ExactPosterior:
         # Two conflicting clades can tie at one half, and rounding must not admit both.
         masks = self.masks[self.support > 0.5 + self.error_bound]
         return (masks[:, None] >> np.arange(self.n_cells) & 1).astype(bool)
+
+    def replay(self, settings: Settings) -> Settings:
+        return settings
 
     def verdict(self) -> str:
         text = f"Exact: every probability and support is within {self.error_bound:.1e}; log Z = {self.log_z:.10g}."

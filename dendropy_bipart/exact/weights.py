@@ -15,15 +15,13 @@ import numpy as np
 from ..arrays import Floats, Ints, aligned_zeros, distinct_columns
 from ..jit import inline, kernel
 from ..lanes import fma, power_of_two
+from ..wide import LN2, LN2_ERROR, ZERO_EXPONENT
 from .pairs import Pair, add, two_sum
 
 BLOCK = 32
-ZERO_EXPONENT = -1e18
-"""Stands for a weight of zero: far below any sum of real exponents."""
 
 # Four sums above 2^-240 multiply without underflow.
 _PLAIN_RANGE = 240 * math.log(2)
-_LN2_HIGH, _LN2_LOW = 0.6931471805599453, 2.3190468138462996e-17
 
 
 class Weights(NamedTuple):
@@ -104,8 +102,8 @@ def _weight(log_odds: Floats, column: int, cells: int) -> tuple[float, float]:
         cost = (total, cost[1] + lost)
     if cost[0] == np.inf:
         return 1.0, ZERO_EXPONENT
-    halvings = np.ceil(cost[0] / _LN2_HIGH)
-    return math.exp(fma(halvings, _LN2_HIGH, -cost[0]) + (halvings * _LN2_LOW - cost[1])), -halvings
+    halvings = np.ceil(cost[0] / LN2)
+    return math.exp(fma(halvings, LN2, -cost[0]) + (halvings * LN2_ERROR - cost[1])), -halvings
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The engines that sample: the Markov chain on conflict-free matrices."""

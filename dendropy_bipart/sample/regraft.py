@@ -1,0 +1,146 @@
+"""The regraft move: prune and regraft a binary tree of the cells, with the columns summed out."""
+
+from ..jit import inline, kernel
+from ..rng import Generator, accept, below
+from ..wide import fill_from_logs, get_lanes, ones, plus, put_lanes, times
+from .data import Data, Groups
+from .frame import NONE, Frame, FrameNumbers, add_score, condense, draw_choice, draw_members, list_nodes
+from .state import Tree, load_state, save_state
+
+
+@inline
+def _log_frames(tree: Tree, data: Data) -> float:
+    """log N(X), the number of binary trees that the matrix fits."""
+    total = 0.0
+    for node in tree.order[: tree.n_inner[0]]:
+        total += data.log_resolutions[tree.children[node]]
+    return total
+
+
+@inline
+def _insert_above(frame: Frame, target: int, fork: int, newcomer: int) -> None:
+    frame.parent[fork] = frame.parent[target]
+    frame.parent[target] = frame.parent[newcomer] = fork
+
+
+@inline
+def _resolve(rng: Generator, tree: Tree, frame: Frame) -> int:
+    """Resolve every polytomy uniformly, by adding each child on a random branch; return the root."""
+    waiting, behind, branches = frame.first_child, frame.next_sibling, frame.order
+    for node in tree.order[: tree.n_inner[0]]:
+        waiting[node] = NONE
+    for cell in range(tree.top):
+        behind[cell], waiting[tree.parent[cell]] = waiting[tree.parent[cell]], cell
+    fork, root = tree.top, 0
+    for position in range(tree.n_inner[0] - 1, -1, -1):
+        node = tree.order[position]
+        root = branches[0] = waiting[node]
+        frame.parent[root] = NONE
+        child, count = behind[root], 1
+        while child != NONE:
+            target = branches[below(rng, count)]
+            _insert_above(frame, target, fork, child)
+            root = fork if target == root else root
+            branches[count], branches[count + 1] = child, fork
+            child, count, fork = behind[child], count + 2, fork + 1
+        if position:
+            behind[root], waiting[tree.parent[node]] = waiting[tree.parent[node]], root
+    return root
+
+
+@inline
+def _weigh_nodes(frame: Frame, count: int, n_cells: int, block: int, numbers: FrameNumbers) -> None:
+    """The weight of each listed node's clade, and the sum of those in its subtree."""
+    weight, under = numbers.weight, numbers.below
+    for position in range(count - 1, -1, -1):
+        node = frame.order[position]
+        if node < n_cells:
+            own = total = get_lanes(numbers.odds, block * n_cells + node)
+        else:
+            first = frame.first_child[node]
+            second = frame.next_sibling[first]
+            own = times(get_lanes(weight, first), get_lanes(weight, second))
+            total = plus(own, plus(get_lanes(under, first), get_lanes(under, second)))
+        put_lanes(weight, node, own)
+        put_lanes(under, node, total)
+
+
+@inline
+def _sibling(frame: Frame, node: int) -> int:
+    first = frame.first_child[frame.parent[node]]
+    return first + frame.next_sibling[first] - node
+
+
+@inline
+def _step(rng: Generator, frame: Frame, root: int, groups: Groups, numbers: FrameNumbers) -> int:
+    """Move a random subtree to a place drawn in proportion to CM; return the new root."""
+    parent, n_cells = frame.parent, len(frame.cell_node)
+    pruned = below(rng, len(parent) - 1)
+    pruned += pruned >= root
+    fork, sibling = parent[pruned], 0
+    while parent[sibling] != fork or sibling == pruned:
+        sibling += 1
+    parent[sibling], parent[fork], parent[pruned] = parent[fork], NONE, NONE
+    root = sibling if fork == root else root
+    n_places, count = list_nodes(frame, root, pruned)
+    # Above a place, the clades on the path gain the subtree's cells; those beside and below it do not.
+    beside, path = numbers.left, numbers.right
+    for block in range(len(groups.logs)):
+        _weigh_nodes(frame, count, n_cells, block, numbers)
+        gained = get_lanes(numbers.weight, pruned)
+        for position in range(n_places):
+            node = frame.order[position]
+            on_path = get_lanes(numbers.weight, node)
+            if position:
+                off_path = plus(
+                    get_lanes(beside, parent[node]), get_lanes(numbers.below, _sibling(frame, node))
+                )
+                on_path = plus(on_path, get_lanes(path, parent[node]))
+            else:
+                off_path = plus(ones(path), get_lanes(numbers.below, pruned))
+            put_lanes(beside, node, off_path)
+            put_lanes(path, node, on_path)
+            total = plus(plus(off_path, get_lanes(numbers.below, node)), times(gained, on_path))
+            add_score(numbers, groups, block, position, total)
+    target = frame.order[draw_choice(rng, numbers, n_places)]
+    _insert_above(frame, target, fork, pruned)
+    return fork if target == root else root
+
+
+@inline
+def _draw_columns(rng: Generator, frame: Frame, root: int, groups: Groups, numbers: FrameNumbers) -> None:
+    count, _ = list_nodes(frame, root, NONE)
+    frame.order[count] = NONE
+    for block in range(len(groups.logs)):
+        _weigh_nodes(frame, count, len(frame.cell_node), block, numbers)
+        total = get_lanes(numbers.weight, root)
+        for position in range(count):
+            put_lanes(numbers.left, position, total)
+            following = frame.order[position + 1]
+            total = plus(
+                total, ones(numbers.left) if following == NONE else get_lanes(numbers.weight, following)
+            )
+        put_lanes(numbers.left, count, total)
+        draw_members(rng, groups, block, numbers.left, frame.order[: count + 1], frame.mutation_node)
+
+
+@kernel
+def regraft(
+    rng: Generator, tree: Tree, data: Data, heat: float, steps: int, frame: Frame, numbers: FrameNumbers
+) -> bool:
+    """Take `steps` steps on one frame, and return whether the result was accepted."""
+    save_state(tree, frame.before)
+    log_frames = _log_frames(tree, data)
+    fill_from_logs(numbers.odds, data.columns.logs, heat)
+    root = _resolve(rng, tree, frame)
+    for _ in range(steps if tree.top > 2 else 0):
+        root = _step(rng, frame, root, data.columns, numbers)
+    _draw_columns(rng, frame, root, data.columns, numbers)
+    for cell in range(tree.top):
+        frame.cell_node[cell] = cell
+    condense(frame, tree.top, tree.nowhere)
+    load_state(tree, frame.after)
+    if accept(rng, log_frames - _log_frames(tree, data)):
+        return True
+    load_state(tree, frame.before)
+    return False

@@ -1,0 +1,93 @@
+"""Advancing all runs by a round of sweeps, on the threads and ranks of a team."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Indices, Ints
+from ..parallel import Team
+from .chain import Chain
+from .data import Data
+from .sweep import Workspace, advance, new_workspace
+
+
+@dataclass
+class _Run:
+    generator: Indices
+    replicas: Indices
+    tally: Floats
+
+
+@dataclass
+class _Round:
+    runs: list[_Run]
+    heats: Floats
+    mixes: Floats
+    sweeps: Ints
+
+
+_Outcomes = dict[int, tuple[_Run, Indices, Floats]]
+
+
+class Runner:
+    """Rank 0 holds the chain and calls `sweep`; the other ranks `serve`, and keep nothing between rounds."""
+
+    def __init__(self, data: Data, team: Team) -> None:
+        self._data, self._team = data, team
+        self._spaces: dict[int, Workspace] = {}
+
+    def compile(self, chain: Chain) -> None:
+        self._advance(0, self._round(chain, 0), 0)
+
+    def sweep(self, chain: Chain, count: int) -> None:
+        started = time.monotonic()
+        outcomes = self._play(self._team.from_leader(lambda: self._round(chain, count)))
+        assert outcomes is not None
+        runs, kept, log_weights = zip(*(outcomes[index] for index in range(chain.n_runs)), strict=True)
+        for index, run in enumerate(runs):
+            chain.generators[index], chain.tallies[index] = run.generator, run.tally
+            chain.replicas[index, chain.swept] = run.replicas
+        chain.kept = np.concatenate([chain.kept, np.array(kept, chain.kept.dtype)], axis=1)
+        chain.kept_log_weights = np.concatenate([chain.kept_log_weights, log_weights], axis=1)
+        chain.sweeps += count
+        chain.seconds += time.monotonic() - started
+
+    def serve(self) -> None:
+        while (round_ := self._team.receive()) is not None:
+            self._play(round_)
+
+    def dismiss(self) -> None:
+        self._team.from_leader(lambda: None)
+        self._spaces.clear()
+
+    @staticmethod
+    def _round(chain: Chain, count: int) -> _Round:
+        parts = zip(chain.generators, chain.replicas[:, chain.swept], chain.tallies, strict=True)
+        runs = [
+            _Run(generator.copy(), replicas.astype(np.uint32), tally.copy())
+            for generator, replicas, tally in parts
+        ]
+        sweeps = np.array([chain.sweeps, chain.sweeps + count, chain.thinning])
+        return _Round(runs, chain.heats[chain.swept].copy(), chain.mixes[chain.swept].copy(), sweeps)
+
+    def _play(self, round_: _Round) -> _Outcomes | None:
+        outcomes: _Outcomes = {}
+
+        def work(thread: int, index: int) -> None:
+            outcomes[index] = self._advance(thread, round_, index)
+
+        self._team.run(range(self._team.rank, len(round_.runs), self._team.size), work, lambda done: None)
+        return self._team.reduce(outcomes, lambda mine, theirs: mine | theirs)
+
+    def _advance(self, thread: int, round_: _Round, index: int) -> tuple[_Run, Indices, Floats]:
+        if thread not in self._spaces:
+            self._spaces[thread] = new_workspace(self._data)
+        run, (first, last, thinning) = round_.runs[index], round_.sweeps
+        kept = np.zeros((last // thinning - first // thinning, run.replicas.shape[1]), np.uint32)
+        log_weights = np.zeros(len(kept))
+        # The generator changes at every draw. With room around it, no two threads share its cache line.
+        generator = np.pad(run.generator, 16)[16:-16]
+        stage = (round_.heats, round_.mixes, round_.sweeps, self._data, self._spaces[thread])
+        advance(generator, run.replicas, *stage, np.zeros(len(round_.heats)), run.tally, kept, log_weights)
+        return _Run(generator, run.replicas, run.tally), kept, log_weights

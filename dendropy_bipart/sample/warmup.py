@@ -1,0 +1,124 @@
+"""Warm-up: anneal, find how hot the ladder must go, and space its levels.
+
+Each run is cooled on its own from a heat at which it ignores the data. Probes at falling heats, from 1
+on, then find the first at which the runs cannot be told apart; that is the top of the ladder. Its
+levels are spaced so that all neighbours trade equally often.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Indices
+from ..jit import kernel
+from .chain import ADAPT, ANNEAL, PROBE, SAMPLE, Chain
+from .mixing import Costs
+from .state import node_limit
+from .sweep import TRADE
+
+ANNEAL_STAGES = 24
+_ANNEAL_SWEEPS, _PROBE_SWEEPS, _PROBE_THINNING = 12, 384, 4
+_ADAPT_SWEEPS = (64, 128, 256)
+_PROBE_STEP = 0.8
+_APART, _APART_TEMPERED = 0.22, 0.15
+"""Runs are told apart if their means hold more than this share of some feature's variance."""
+_REFUSALS = 0.45
+"""The share of trades refused between neighbouring levels."""
+MAX_LEVELS = 48
+
+
+class WarmUp:
+    def __init__(self, costs: Costs, melting_point: float) -> None:
+        self._costs, self._melting_point = costs, melting_point
+
+    def start(self, chain: Chain) -> None:
+        chain.heats, chain.mixes = np.array([self._melting_point]), self._costs.mix(0.2, 0.2)[None]
+        chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
+
+    def next_stage(self, chain: Chain) -> None:
+        """Set up the stage after the one just finished. The last leaves the chain in phase SAMPLE."""
+        chain.mixes[chain.swept] = self._costs.tuned(chain.tallies)
+        if chain.phase == ANNEAL:
+            chain.heats[0] = self._melting_point ** (1 - (chain.stage + 1) / ANNEAL_STAGES)
+            if chain.stage + 1 < ANNEAL_STAGES:
+                chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
+            else:
+                chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
+        elif chain.phase == PROBE:
+            self._after_probe(chain)
+        elif len(chain.heats) > 1 and chain.stage + 1 < len(_ADAPT_SWEEPS):
+            tally = chain.tallies[:, :-1, TRADE].sum(axis=0)
+            _respace(chain, 1 - tally[:, 1] / tally[:, 0])
+            chain.begin(ADAPT, _ADAPT_SWEEPS[chain.stage + 1], _PROBE_THINNING)
+        else:
+            chain.begin(SAMPLE, 0)
+
+    def can_deepen(self, chain: Chain) -> bool:
+        return bool(chain.heats[-1] > 5 * self._melting_point and len(chain.heats) < MAX_LEVELS)
+
+    def deepen(self, chain: Chain) -> None:
+        """Warm up again with a hotter ladder, after sampling has shown modes that the probes missed."""
+        heats = chain.heats[-1] * _PROBE_STEP ** np.arange(1, 3)
+        for heat in heats:
+            _add_level(chain, heat)
+        chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
+
+    def _after_probe(self, chain: Chain) -> None:
+        settled = slice(chain.kept.shape[1] // 3, None)
+        chain.spreads = np.append(chain.spreads, chain.kept_log_weights[:, settled].std(axis=1).mean())
+        # Between close heats, the share of trades refused is their gap times the spread over sqrt(pi).
+        refusals = -np.diff(chain.heats) * (chain.spreads[1:] + chain.spreads[:-1]) / (2 * math.sqrt(math.pi))
+        room = self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
+        # Where heat 1 fails there are modes, and the later probes are held to a stricter standard.
+        if room and self._apart(chain.kept[:, settled]) > (_APART_TEMPERED if chain.stage else _APART):
+            _add_level(chain, chain.heats[-1] * _PROBE_STEP)
+            chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
+        elif len(chain.heats) == 1:
+            chain.begin(SAMPLE, 0)
+        else:
+            _respace(chain, refusals)
+            chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
+
+    def _apart(self, states: Indices) -> float:
+        n_cells, n_mutations = self._costs.n_cells, self._costs.n_mutations
+        nowhere = node_limit(n_cells, n_mutations)
+        features = np.zeros((*states.shape[:2], n_cells + n_mutations))
+        for run, sums in zip(states, features, strict=True):
+            _fill_margins(run.astype(np.uint32), n_cells, np.zeros((2, nowhere + 1)), sums)
+        return float((features.mean(axis=1).var(axis=0) / (features.var(axis=(0, 1)) + 0.05)).max())
+
+
+def _add_level(chain: Chain, heat: float) -> None:
+    chain.heats = np.append(chain.heats, heat)
+    chain.mixes = np.vstack([chain.mixes, chain.mixes[-1]])
+    chain.replicas = np.concatenate([chain.replicas, chain.replicas[:, -1:]], axis=1)
+
+
+def _respace(chain: Chain, refusals: Floats) -> None:
+    """Place levels at equal steps of the refusals summed along the ladder."""
+    barrier = np.append(0, np.cumsum(refusals + 1e-6))
+    n_levels = min(MAX_LEVELS, 1 + math.ceil(barrier[-1] / _REFUSALS))
+    position = np.interp(np.linspace(0, barrier[-1], n_levels), barrier, np.arange(len(barrier)))
+    nearest = np.round(position).astype(int)
+    chain.heats = np.exp(np.interp(position, np.arange(len(barrier)), np.log(chain.heats)))
+    chain.mixes, chain.replicas = chain.mixes[nearest], np.ascontiguousarray(chain.replicas[:, nearest])
+
+
+@kernel
+def _fill_margins(states: Indices, top: int, scratch: Floats, margins: Floats) -> None:
+    """Each matrix's row sums, then its column sums."""
+    nowhere, depth, size = scratch.shape[1] - 1, scratch[0], scratch[1]
+    for index, state in enumerate(states):
+        depth[:] = 0.0
+        size[:] = 0.0
+        for node in state[nowhere:]:
+            depth[node] += 1
+        for node in range(top + 1, nowhere):
+            depth[node] += depth[state[node]]
+        for cell in range(top):
+            margins[index, cell], size[cell] = depth[cell] + depth[state[cell]], 1
+            size[state[cell]] += 1
+        for node in range(nowhere - 1, top, -1):
+            size[state[node]] += size[node]
+        for mutation, node in enumerate(state[nowhere:]):
+            margins[index, top + mutation] = size[node]

@@ -1,0 +1,129 @@
+"""Each move of the chain leaves the target invariant, on cases where all matrices can be listed.
+
+Start many times from an exact draw of the target, make the move, and test the results against the
+target. The results are independent, so the chi-squared test is exact, however slowly the move mixes.
+"""
+
+import functools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from dendropy_bipart.jit import kernel
+from dendropy_bipart.rng import new_generator
+from dendropy_bipart.sample import sweep
+from dendropy_bipart.sample.data import new_data
+from dendropy_bipart.sample.state import members_of, node_limit, state_of
+
+from . import definitions as literal
+from .helpers import as_rows
+
+DRAWS = 100_000
+MOVES = {
+    "column": {sweep.COLUMNS: 1},
+    "cell": {sweep.CELLS: 1},
+    "clade": {sweep.CLADES: 2},
+    "swap": {sweep.SWAPS: 2},
+    "regraft": {sweep.REGRAFTS: 1, sweep.REGRAFT_STEPS: 1},
+    "long regraft": {sweep.REGRAFTS: 2, sweep.REGRAFT_STEPS: 3},
+    "relink": {sweep.RELINKS: 1, sweep.RELINK_STEPS: 1},
+    "long relink": {sweep.RELINKS: 2, sweep.RELINK_STEPS: 4},
+}
+
+
+class Target:
+    def __init__(self, n, m):
+        self.log_odds = np.random.default_rng([n, m]).normal(0.2, 1.1, (n, m))
+        self.log_odds[:, 3:] = self.log_odds[:, :1]  # Identical columns and rows take a path of their own.
+        self.log_odds[3:4] = self.log_odds[:1]
+        self.matrices = np.array([as_rows(columns, n).T for columns in literal.conflict_free_matrices(n, m)])
+        self.states = np.array([state_of(matrix) for matrix in self.matrices])
+        self.index = {matrix.tobytes(): index for index, matrix in enumerate(self.matrices)}
+
+    def chances(self, heat):
+        weights = np.exp(heat * (self.matrices * self.log_odds).sum(axis=(1, 2)))
+        return weights / weights.sum()
+
+    def identify(self, states):
+        n, m = self.log_odds.shape
+        nowhere = node_limit(n, m)
+        distinct, which = np.unique(states.view(f"V{states.shape[1] * 4}").ravel(), return_inverse=True)
+        states = distinct.view(np.uint32).reshape(len(distinct), -1)
+        return np.array([self.index[members_of(s, n, nowhere)[s[nowhere:]].T.tobytes()] for s in states])[
+            which
+        ]
+
+    def p_value(self, drawn, heat):
+        expected = self.chances(heat) * len(drawn)
+        order = np.argsort(expected)
+        bins = np.empty(len(order), int)
+        bins[order] = np.unique(np.cumsum(expected[order]) // (len(drawn) / 300), return_inverse=True)[1]
+        return stats.chisquare(
+            np.bincount(bins[drawn], minlength=bins.max() + 1), np.bincount(bins, expected)
+        ).pvalue
+
+
+target = functools.cache(Target)
+
+
+@kernel
+def _sweep_each(rng, runs, heats, mixes, sweeps, data, space, log_weights, tally):
+    for replicas in runs:
+        sweep.advance(
+            rng, replicas, heats, mixes, sweeps, data, space, log_weights, tally, replicas, log_weights
+        )
+
+
+def after_moves(case, moves, heats, *, wide=False, n_sweeps=1, change_data=lambda data: data):
+    """For each level, the p-value of the results and the share of matrices that changed."""
+    rng = np.random.default_rng(0)
+    starts = np.array([rng.choice(len(case.states), DRAWS, p=case.chances(heat)) for heat in heats])
+    runs, mixes = case.states[starts.T].copy(), np.zeros((len(heats), 8))
+    mixes[:, list(moves)] = list(moves.values())
+    data = change_data(new_data(case.log_odds))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sweep, "needs_wide", lambda *arguments: wide)
+        space = sweep.new_workspace(data)
+    sweeps, heats = np.array([0, n_sweeps, 1000]), np.array(heats, float)
+    _sweep_each(
+        new_generator(1), runs, heats, mixes, sweeps, data, space, heats.copy(), sweep.new_tally(len(heats))
+    )
+    ends = [case.identify(runs[:, level].copy()) for level in range(len(heats))]
+    return [
+        (case.p_value(end, heat), np.mean(end != start))
+        for start, end, heat in zip(starts, ends, heats, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize(
+    ("shape", "heat", "wide"),
+    [((4, 3), 1, False), ((4, 3), 0.4, True), ((3, 4), 1, True), ((3, 4), 0.4, False), ((5, 2), 1, False)],
+)
+def test_each_move_alone(move, shape, heat, wide):
+    [(p_value, changed)] = after_moves(target(*shape), MOVES[move], [heat], wide=wide)
+    assert p_value > 1e-4
+    assert changed > 0.1
+
+
+def test_trades_between_heats_alone():
+    for p_value, changed in after_moves(target(4, 3), {}, [1, 0.6, 0.2], n_sweeps=2):
+        assert p_value > 1e-4
+        assert changed > 0.1
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (2, 3), (4, 1), (5, 3)])
+def test_all_moves_together(shape):
+    moves = {key: value for counts in MOVES.values() for key, value in counts.items()}
+    for p_value, _ in after_moves(target(*shape), moves, [1, 0.5], n_sweeps=2):
+        assert p_value > 1e-4
+
+
+@pytest.mark.parametrize(("move", "table"), [("regraft", "log_resolutions"), ("relink", "log_factorials")])
+def test_the_test_fails_without_the_count_of_frames(move, table):
+    def dropped(data):
+        return data._replace(**{table: 0 * getattr(data, table)})
+
+    [(p_value, _)] = after_moves(target(4, 3), MOVES[move], [1], change_data=dropped)
+    assert p_value < 1e-20
