@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numba
 import numpy as np
-from common import REFERENCE, best_time, reference_case, reference_genotypes, run_parts
 
 import dendropy_bipart as bp
 from dendropy_bipart.arrays import Floats, aligned_zeros
@@ -19,6 +18,8 @@ from dendropy_bipart.exact.counting import count_trees
 from dendropy_bipart.exact.engine import solve
 from dendropy_bipart.io.hdf5 import write_input
 from dendropy_bipart.parallel import Team
+
+from .common import REFERENCE, best_time, reference_case, reference_genotypes, run_parts
 
 SETTINGS = bp.Settings(method="exact", max_time=3600)
 

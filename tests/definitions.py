@@ -66,6 +66,12 @@ def brute_force(w):
     return z, {key: value / z for key, value in f.items()}, {key: value / z for key, value in support.items()}
 
 
+def transfer(clade, columns, n):
+    """The transfer support that one matrix gives a clade."""
+    p = min(len(clade), n + 1 - len(clade))
+    return 1 - min(p - 1, *(len(clade ^ column) for column in columns)) / (p - 1)
+
+
 def lineage_trees(n):
     """Every set of non-trivial clades that nest or are disjoint."""
     trees = [frozenset()]

@@ -126,6 +126,12 @@ def test_files_of_every_format_version_open(version):
     pd.testing.assert_frame_equal(stored.clades, fresh.clades, rtol=1e-9)
     pd.testing.assert_frame_equal(stored.mutations, fresh.mutations, rtol=1e-9)
     assert stored.log_z == pytest.approx(fresh.log_z)
+    sampled = bp.load(TESTS / "formats" / f"v{version}-mcmc.h5")
+    asked = [(genotypes.cells[:size], "mut_2") for size in range(6)]
+    np.testing.assert_allclose(
+        sampled.query(asked)["probability"], fresh.query(asked)["probability"], atol=0.02
+    )
+    np.testing.assert_allclose(sampled.clades["support"], fresh.clades["support"], atol=0.05)
     assert stored.probability(genotypes.cells[1:4], "mut_1") == pytest.approx(
         fresh.probability(genotypes.cells[1:4], "mut_1")
     )

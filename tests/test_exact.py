@@ -220,7 +220,7 @@ def test_values_short_of_the_tolerance_stay_off_the_tree(monkeypatch):
         engine, "_seconds_per_tree", lambda w, *rest: 1.0 if len(w.exponents) else measure(w, *rest)
     )
     tree = tree_of("((c0,c1),c2,c3,c4,c5,c6,c7);")
-    support = bp.annotate(tree, from_log_odds(np.full((8, 3), -5.0)))
+    support = bp.annotate(tree, from_log_odds(np.full((8, 3), -5.0)), method="exact")
     assert not support.converged
     assert not support.mutations["converged"].any()
     assert {item.name for node in tree for item in node.annotations} == {"bipart_node"}

@@ -94,3 +94,12 @@ def test_a_launcher_without_mpi4py_is_an_error(mpi, packed, folder):
     done = mpi.run(2, *EXACT)
     assert (done.returncode, done.stderr.count("Install the 'mpi' extra")) == (2, 1)
     assert not (folder / "in.support.nex").exists()
+
+
+def test_the_chain_gives_the_same_values_on_ranks(mpi, packed):
+    command("annotate", "in.h5", "--method", "mcmc", "--seed", 1, "-o", "alone.nex")
+    done = mpi.run(3, "-m", "dendropy_bipart.sample", "in.h5", "--seed", 1)
+    assert (done.returncode, done.stderr.count("in 3 ranks")) == (0, 1), done.stderr
+    np.testing.assert_array_equal(
+        bp.load("in.support.h5").posterior.states, bp.load("alone.h5").posterior.states
+    )

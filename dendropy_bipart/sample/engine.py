@@ -27,8 +27,8 @@ _LEAST_NANOSECONDS = 5e8
 """Small problems get this much work before the first check, as it costs nothing to notice."""
 _STATE_BYTES = 1.5e9
 _R_HAT = 1.05
-_SLOW_SWEEPS = 500
-"""With more sweeps than this between independent draws, the ladder is made hotter."""
+_SLOW_SWEEPS = 100
+"""With more sweeps than this for each level between independent draws, the ladder is made hotter."""
 
 
 def solve(
@@ -155,7 +155,7 @@ class _Sampler:
         chain.length = max(_FIRST_STATES, int(cheap))
 
     def _plan_next_check(self, chain: Chain, posterior: ChainPosterior, factor: float) -> None:
-        slow = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs > _SLOW_SWEEPS
+        slow = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs > _SLOW_SWEEPS * len(chain.heats)
         if slow and factor > 8 and self._warm_up.can_deepen(chain):
             self._warm_up.deepen(chain)
             self._wanted = 0.0

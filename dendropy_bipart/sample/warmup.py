@@ -20,7 +20,7 @@ ANNEAL_STAGES = 24
 _ANNEAL_SWEEPS, _PROBE_SWEEPS, _PROBE_THINNING = 12, 384, 4
 _ADAPT_SWEEPS = (64, 128, 256)
 _PROBE_STEP = 0.8
-_APART, _APART_TEMPERED = 0.22, 0.15
+_APART = 0.2
 """Runs are told apart if their means hold more than this share of some feature's variance."""
 _REFUSALS = 0.45
 """The share of trades refused between neighbouring levels."""
@@ -69,8 +69,7 @@ class WarmUp:
         # Between close heats, the share of trades refused is their gap times the spread over sqrt(pi).
         refusals = -np.diff(chain.heats) * (chain.spreads[1:] + chain.spreads[:-1]) / (2 * math.sqrt(math.pi))
         room = self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
-        # Where heat 1 fails there are modes, and the later probes are held to a stricter standard.
-        if room and self._apart(chain.kept[:, settled]) > (_APART_TEMPERED if chain.stage else _APART):
+        if room and self._apart(chain.kept[:, settled]) > _APART:
             _add_level(chain, chain.heats[-1] * _PROBE_STEP)
             chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
         elif len(chain.heats) == 1:

@@ -1,0 +1,154 @@
+"""Accuracy, convergence and speed of the Markov chain."""
+
+import argparse
+import contextlib
+import itertools
+import resource
+import subprocess
+import sys
+import tempfile
+
+import numpy as np
+import pandas as pd
+
+import dendropy_bipart as bp
+from dendropy_bipart.parallel import Team
+from dendropy_bipart.sample.chain import SAMPLE, Chain
+from dendropy_bipart.sample.data import new_data
+from dendropy_bipart.sample.mixing import Costs
+from dendropy_bipart.sample.runner import Runner
+
+from .common import (
+    RATES,
+    authors_sampler_seconds,
+    best_time,
+    data_parser,
+    published_differences,
+    real_data,
+    run_parts,
+)
+
+
+def grid(options: argparse.Namespace) -> None:
+    print("mutations, fn, missing; mean absolute error of f and of support; share within 2 se + 0.001")
+    for mutations, fn, missing in itertools.product((8, 20, 50), (0.2, 0.4), (0.25, 0.5)):
+        f, support = [], []
+        for seed in range(10):
+            data = bp.simulate(8, mutations, fp=0.001, fn=fn, missing=missing, seed=seed)
+            pairs = [(data.truth.index[data.truth[name] == 1], name) for name in data.truth]
+            sampled, exact = (
+                bp.annotate(data.tree, data.genotypes, method=m, seed=seed) for m in ("mcmc", "exact")
+            )
+            found = sampled.query(pairs)
+            f += zip(abs(found["probability"] - exact.query(pairs)["probability"]), found["se"], strict=True)
+            errors = abs(sampled.clades["support"] - exact.clades["support"]).dropna()
+            support += zip(errors, sampled.clades["support_se"].dropna(), strict=True)
+        errors, se = np.array(f + support).T
+        means = [np.mean(part, axis=0)[0] for part in (f, support)]
+        print(
+            mutations,
+            fn,
+            missing,
+            *(f"{mean:.4f}" for mean in means),
+            f"{np.mean(errors <= 2 * se + 0.001):.1%}",
+        )
+
+
+def melanoma(options: argparse.Namespace) -> None:
+    folder = options.data / "melanoma"
+    with tempfile.TemporaryDirectory() as scratch:
+        words = [
+            "annotate",
+            folder / "matrix.tsv",
+            folder / "tree.nwk",
+            "--fp",
+            "0.0001",
+            "--fn",
+            "0.075",
+            "--seed",
+            "1",
+        ]
+        ours = best_time(
+            lambda: subprocess.run(["dendropy-bipart", *words, "-o", f"{scratch}/o.nex", "-q"], check=True), 1
+        )
+        differences = published_differences(options, bp.load(f"{scratch}/o.h5"))
+    print(
+        f"Mean difference {differences.mean():.5f}; {(differences > 0.03).sum()} beyond 0.03; {ours:.1f} s."
+    )
+    if options.authors:
+        theirs = authors_sampler_seconds(options, 25)
+        print(
+            f"The authors' sampler, 25 trees and one pair: {theirs:.1f} s, {theirs / ours:.1f} times as long."
+        )
+
+
+def _bootstrap_seconds(genotypes: bp.Genotypes, replicates: int) -> float:
+    """ScisTree2's time for 2,500 replicates, on the better of one and two threads."""
+    import scistree2
+
+    sys.setrecursionlimit(100_000)  # It copies trees by recursion.
+    probabilities = scistree2.probability.from_probs(1 / (1 + np.exp(genotypes.log_odds.T)))
+
+    def seconds(threads: int, count: int) -> float:
+        caller = scistree2.ScisTree2(threads=threads)
+        return best_time(
+            lambda: [caller.infer(probabilities.subsample(probabilities.nsite)) for _ in range(count)], 1
+        )
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        threads = min((1, 2), key=lambda threads: seconds(threads, max(1, replicates // 20)))
+        return seconds(threads, replicates) / replicates * 2500
+
+
+def real(options: argparse.Namespace) -> None:
+    for name in options.sets:
+        genotypes, tree = real_data(options, name)
+        results = [bp.annotate(tree, genotypes, seed=seed) for seed in range(1, options.seeds + 1)]
+        spreads = {
+            kind: np.nanmax(np.ptp([getattr(result.values, kind).value for result in results], axis=0))
+            for kind in ("probability", "support", "transfer")
+        }
+        spreads["expected"] = np.ptp([result.expected_mutations for result in results], axis=0).max()
+        print(
+            name, "converged", [result.converged for result in results], pd.Series(spreads).round(3).to_dict()
+        )
+        print("  seconds", [round(result.provenance["seconds"], 1) for result in results], end=" ")
+        print("heats", [len(result.posterior.heats) for result in results], flush=True)
+        if options.replicates:
+            theirs = _bootstrap_seconds(genotypes, options.replicates)
+            ratio = theirs / np.median([result.provenance["seconds"] for result in results])
+            print(f"  ScisTree2's bootstrap: {theirs:,.0f} s, {ratio:.1f} times as long", flush=True)
+
+
+def scaling(options: argparse.Namespace) -> None:
+    for size in (100, 300, 1000, 3000):
+        log_odds = bp.simulate(size, size, fp=0.001, fn=0.2, missing=0.25, seed=1).genotypes.log_odds
+        data, chain = new_data(log_odds), Chain.start(log_odds, 1, 1)
+        runner, count = Runner(data, Team(1)), max(6, 10**7 // size**2)
+        chain.heats, chain.mixes = np.ones(1), Costs(data).mix(0.2, 0.2)[None]
+        chain.begin(SAMPLE, 0)
+        runner.sweep(chain, count)
+        each = best_time(lambda: runner.sweep(chain, count), 2) / count  # noqa: B023
+        print(f"{size} by {size}: {each * 1e3:.2f} ms a sweep, {each / size**2 * 1e9:.1f} ns an entry")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        subprocess.run(
+            ["dendropy-bipart", "simulate", "-o", "s", "--cells", "3000", "--mutations", "3000", "-q"],
+            check=True,
+        )
+        words = ["annotate", "s.tsv", "s.nwk", "--fp", "0.001", "--fn", "0.2", "--max-time", "10", "-q"]
+        seconds = best_time(lambda: subprocess.run(["dendropy-bipart", *words], check=False), 1)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"The whole command at 3,000 by 3,000 with --max-time 10: {seconds:.0f} s, {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    parser = data_parser(__doc__)
+    parser.add_argument(
+        "--sets", type=lambda text: text.split(","), default=[name for name in RATES if name != "melanoma"]
+    )
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--replicates", type=int, default=100, help="of ScisTree2 0.5.1, installed apart; 0 for none"
+    )
+    bp.annotate(None, bp.Genotypes.from_probabilities(np.full((3, 3), 0.5)), method="mcmc")
+    run_parts(parser, grid, melanoma, real, scaling)
