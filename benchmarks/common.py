@@ -89,6 +89,8 @@ def authors_sampler_seconds(options: argparse.Namespace, trees: int) -> float:
         "-n",
         str(trees),
     ]
-    words = [sys.executable, "main.py", *words, "-fp", "0.0001", "-fn", "0.075"]
+    # It calls np.product, which NumPy 2 knows only as np.prod.
+    start = "import numpy, runpy; numpy.product = numpy.prod; runpy.run_path('main.py', run_name='__main__')"
+    words = [sys.executable, "-c", start, *words, "-fp", "0.0001", "-fn", "0.075"]
     folder = options.authors / "partition_function"
     return best_time(lambda: subprocess.run(words, cwd=folder, check=True, stdout=subprocess.DEVNULL), 1)

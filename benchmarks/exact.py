@@ -13,7 +13,7 @@ import numpy as np
 
 import dendropy_bipart as bp
 from dendropy_bipart.arrays import Floats, aligned_zeros
-from dendropy_bipart.control import no_progress
+from dendropy_bipart.control import Control
 from dendropy_bipart.exact.counting import count_trees
 from dendropy_bipart.exact.engine import solve
 from dendropy_bipart.io.hdf5 import write_input
@@ -21,11 +21,11 @@ from dendropy_bipart.parallel import Team
 
 from .common import REFERENCE, best_time, reference_case, reference_genotypes, run_parts
 
-SETTINGS = bp.Settings(method="exact", max_time=3600)
+SETTINGS = bp.Settings(method="exact", tolerance=0, max_time=3600)
 
 
 def whole_table(log_odds: Floats, threads: int = 1) -> None:
-    solve(log_odds, SETTINGS, Team(threads), no_progress)
+    solve(log_odds, SETTINGS, Team(threads), Control())
 
 
 def hardest(n_cells: int, n_mutations: int) -> Floats:
@@ -88,7 +88,17 @@ def _launch(genotypes: bp.Genotypes, ranks: int, threads: int) -> tuple[float, f
     with tempfile.TemporaryDirectory() as folder:
         packed = Path(folder) / "input.h5"
         write_input(packed, genotypes, None)
-        words = [sys.executable, "-m", "dendropy_bipart.exact", packed, "-q", "--threads", str(threads)]
+        words = [
+            sys.executable,
+            "-m",
+            "dendropy_bipart.exact",
+            packed,
+            "-q",
+            "--tolerance",
+            "0",
+            "--threads",
+            str(threads),
+        ]
         started = time.perf_counter()
         subprocess.run(["mpiexec", "-n", str(ranks), *words], check=True)
         return time.perf_counter() - started, bp.load(packed.with_suffix(".support.h5")).provenance["seconds"]

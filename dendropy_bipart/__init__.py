@@ -1,11 +1,12 @@
 """Which clades of a single-cell tumour tree to believe: the Bi-partition Function for DendroPy."""
 
 from .annotate import annotate
-from .errors import InputError
+from .errors import InputError, Unfinished
 from .genotypes import Genotypes
 from .io.hdf5 import load
 from .io.matrix import read_genotypes
 from .io.trees import read_tree
+from .score import score
 from .settings import Settings
 from .simulate import Simulation, simulate
 from .support import Support
@@ -17,10 +18,12 @@ __all__ = [
     "Settings",
     "Simulation",
     "Support",
+    "Unfinished",
     "__version__",
     "annotate",
     "load",
     "read_genotypes",
     "read_tree",
+    "score",
     "simulate",
 ]

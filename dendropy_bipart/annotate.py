@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dendropy
 import numpy as np
@@ -19,7 +19,6 @@ from .certainty import check_certain_entries
 from .clades import Clades
 from .control import Control, Progress, no_progress
 from .errors import InputError
-from .exact.limits import is_quick
 from .genotypes import Genotypes
 from .io.checkpoint import CheckpointFile
 from .io.files import PathLike, check_outputs
@@ -30,6 +29,9 @@ from .settings import Method, Settings
 from .support import Support
 from .trees import build_tree, match_tree
 from .version import __version__
+
+if TYPE_CHECKING:
+    from .exact.plan import Plan
 
 MAX_CELLS = 20_000
 
@@ -57,7 +59,7 @@ def annotate(
     if checkpoint is not None:
         check_outputs([Path(checkpoint)], force=True)
         saved = CheckpointFile(Path(checkpoint), job.fingerprint(), resume=True)
-    support = job.run(chosen, Team(chosen.threads), Control(progress, saved))
+    support = job.run(chosen, Team(chosen.threads), Control(progress, saved, resuming=saved is not None))
     if saved and support.converged:
         saved.discard()
     return support
@@ -93,9 +95,10 @@ class Job:
     def run(self, settings: Settings, team: Team, control: Control) -> Support:
         """Run on rank 0, while any other ranks `assist`."""
         started, log_odds = time.perf_counter(), self.genotypes.log_odds
-        chosen = replace(settings, method=_method(log_odds, settings, control))
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
-        posterior = _solve(*team.from_leader(lambda: (log_odds, chosen)), sets, team, control)
+        method, plan = _choose(log_odds, settings, team, control)
+        chosen = replace(settings, method=method)
+        posterior = _solve(*team.share((log_odds, chosen)), sets, plan, team, control)
         assert posterior is not None
         nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
@@ -109,30 +112,43 @@ class Job:
         return support
 
 
-def assist(team: Team, control: Control) -> None:
+def assist(team: Team) -> None:
     """Do one rank's share of the job that rank 0 runs."""
     log_odds, settings = team.receive()
-    _solve(log_odds, settings, None, team, control)
+    _solve(log_odds, settings, None, None, team, Control(interrupt=team.interrupt))
 
 
-def _method(log_odds: Floats, settings: Settings, control: Control) -> str:
+def _choose(log_odds: Floats, settings: Settings, team: Team, control: Control) -> tuple[str, "Plan | None"]:
+    """The method, and for `auto` the plan that showed the exact one to be quick."""
     resumed = control.checkpoints.method if control.checkpoints else None
     if resumed and settings.method not in (Method.AUTO, resumed):
         raise InputError(
             f"the checkpoint is of --method {resumed}. Resume with that, or start afresh with --force."
         )
-    if settings.method != Method.AUTO:
-        return settings.method
-    return resumed or (Method.EXACT if is_quick(log_odds, settings) else Method.MCMC)
+    if resumed or settings.method != Method.AUTO:
+        return resumed or settings.method, None
+    from .exact.plan import quick_plan
+
+    plan = quick_plan(log_odds, settings, team)
+    return (Method.MCMC, None) if plan is None else (Method.EXACT, plan)
 
 
 def _solve(
-    log_odds: Floats, settings: Settings, sets: Bools | None, team: Team, control: Control
+    log_odds: Floats,
+    settings: Settings,
+    sets: Bools | None,
+    plan: "Plan | None",
+    team: Team,
+    control: Control,
 ) -> Posterior | None:
     if settings.method == Method.EXACT:
         from .exact.engine import solve as sum_trees
 
-        return sum_trees(log_odds, settings, team, control.progress)
+        return sum_trees(log_odds, settings, team, control, plan)
+    if settings.method == Method.BCLT:
+        from .sample.bclt.engine import solve as sample_trees
+
+        return sample_trees(log_odds, sets, settings, team, control)
     from .sample.engine import solve as sample
 
     return sample(log_odds, sets, settings, team, control)

@@ -6,12 +6,13 @@ import dendropy
 import numpy as np
 
 from .io.tree_text import safe_name
+from .settings import Method
 from .support import Support
 from .trees import clade_nodes
 
 SUPPORT = "bipart_support"
 KEYS = (
-    *("bipart_node", SUPPORT, "bipart_se", "bipart_transfer"),
+    *("bipart_node", "bipart_method", SUPPORT, "bipart_se", "bipart_transfer"),
     *("bipart_expected_mutations", "bipart_mutations", "bipart_probabilities"),
 )
 LEADING_MUTATIONS = 10
@@ -34,6 +35,8 @@ def _annotations(support: Support, row: int) -> dict[str, Any]:
         found |= {SUPPORT: float(values.support.value[row]), "bipart_se": float(values.support.se[row])}
     if values.transfer.converged[row] and not np.isnan(values.transfer.value[row]):
         found["bipart_transfer"] = float(values.transfer.value[row])
+    if support.method == Method.BCLT:
+        found["bipart_method"] = "binary-tree-approximation"
     probability, converged = values.probability.value[row], values.probability.converged[row]
     if converged.all():
         found["bipart_expected_mutations"] = float(support.expected_mutations[row])

@@ -11,8 +11,6 @@ State = TypeVar("State")
 Progress = Callable[[str, float], None]
 """Called with a description of the current stage and the share of it that is done."""
 
-CHECKPOINT_SECONDS = 60.0
-
 
 def no_progress(stage: str, done: float) -> None:
     """The `Progress` of a silent run."""
@@ -35,12 +33,15 @@ class Control:
     checkpoints: Checkpoints | None = None
     interrupt: threading.Event = field(default_factory=threading.Event)
     """Set to make the engine stop as if time had run out."""
+    resuming: bool = False
+    """The user means to go on over several sittings, so a long job is no mistake."""
     _deadline: float = float("inf")
+    _interval: float = float("inf")
     _next_save: float = 0.0
 
-    def start_clock(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
-        self._next_save = time.monotonic() + CHECKPOINT_SECONDS
+    def start_clock(self, seconds: float, checkpoint_every: float = float("inf")) -> None:
+        self._deadline, self._interval = time.monotonic() + seconds, checkpoint_every
+        self._next_save = time.monotonic() + checkpoint_every
 
     @property
     def seconds_left(self) -> float:
@@ -57,4 +58,4 @@ class Control:
         if self.checkpoints:
             started = time.monotonic()
             self.checkpoints.save(state)
-            self._next_save = time.monotonic() + max(CHECKPOINT_SECONDS, 30 * (time.monotonic() - started))
+            self._next_save = time.monotonic() + max(self._interval, 10 * (time.monotonic() - started))

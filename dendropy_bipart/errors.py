@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. The message names the place, the cause and the remedy; commands exit with 2."""
 
 
+class Unfinished(Exception):
+    """Time ran out before there was any value to give. Commands exit with 3."""
+
+
 @contextmanager
 def naming(place: object) -> Iterator[None]:
     """Start any message about bad input with the place where it was found."""

@@ -1,7 +1,7 @@
 """`Genotypes`: what is known about each mutation in each cell, as log-odds."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from .errors import InputError, listing
 from .names import Names, repeated, told_apart
 
 MISSING = 3
-MAX_LOG_ODDS = 1e6
+MAX_LOG_ODDS = 1e7
 MAX_MUTATIONS = 2_000_000
 MAX_ENTRIES = 250_000_000
 
@@ -108,6 +108,30 @@ class Genotypes:
         """Keep the named cells only, in the order of the matrix."""
         kept = np.flatnonzero(self.members(cells))
         return replace(self, log_odds=self.log_odds[kept], cells=tuple(self.cells[row] for row in kept))
+
+    def pool(self, cluster_of: Mapping[str, object]) -> "Genotypes":
+        """Make each cluster one row, by summing its cells' log-odds: its cells are taken to be identical."""
+        clusters = dict(
+            zip(self.cell_names.find(dict(cluster_of)), map(str, dict(cluster_of).values()), strict=True)
+        )
+        if left_out := [cell for row, cell in enumerate(self.cells) if row not in clusters]:
+            raise InputError(
+                f"cell {listing(left_out)} is in no cluster. Add it, or leave it out with --cells."
+            )
+        row_of = {
+            name: row
+            for row, name in enumerate(dict.fromkeys(clusters[row] for row in range(len(self.cells))))
+        }
+        sums = np.zeros((len(row_of), len(self.mutations)))
+        with np.errstate(invalid="ignore"):
+            for row, log_odds in enumerate(self.log_odds):
+                sums[row_of[clusters[row]]] += log_odds
+        if len(torn := np.argwhere(np.isnan(sums))):
+            raise InputError(
+                f"cluster {list(row_of)[torn[0, 0]]!r} has cells with certainly and certainly not mutation "
+                f"{self.mutations[torn[0, 1]]!r}. Split the cluster, or allow for errors in the entries."
+            )
+        return replace(self, log_odds=sums, cells=tuple(row_of))
 
     def __repr__(self) -> str:
         return f"<Genotypes: {len(self.cells):,} cells by {len(self.mutations):,} mutations>"

@@ -15,6 +15,9 @@ class Estimate:
     se: Floats
     converged: Bools
 
+    def at(self, rows: Ints, columns: Ints) -> "Estimate":
+        return Estimate(self.value[rows, columns], self.se[rows, columns], self.converged[rows, columns])
+
 
 @dataclass(frozen=True, eq=False)
 class CladeValues:

@@ -101,9 +101,18 @@ def _put_wide(array: Numbers, index: int, number: Number) -> None:
     array[0, index], array[1, index] = number
 
 
-def _store_wide(array: Numbers, row: int, number: Number) -> None:
-    store(array, row, number[0])
-    store(array, row + array.shape[1] // WIDTH, number[1])
+def lane_access(width: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The functions that get and put the vectors of an array, `width` numbers at a time."""
+
+    def put_wide(array: Numbers, row: int, number: Number) -> None:
+        store(array, row, number[0])
+        store(array, row + array.shape[1] // width, number[1])
+
+    getter = _by_kind(
+        lambda array, row: load(array, row, width),
+        lambda array, row: (load(array, row, width), load(array, row + array.shape[1] // width, width)),
+    )
+    return getter, _by_kind(lambda array, row, number: store(array, row, number), put_wide)
 
 
 def _plus_wide(left: Number, right: Number) -> Number:
@@ -118,6 +127,13 @@ def _times_wide(left: Number, right: Number) -> Number:
     return mantissa_of(product), left[1] + right[1] + exponent_of(product)
 
 
+def _larger_wide(left: Number, right: Number) -> Number:
+    exponent = maximum(left[1], right[1])
+    return maximum(
+        left[0] * power_of_two(left[1] - exponent), right[0] * power_of_two(right[1] - exponent)
+    ), exponent
+
+
 def _less_wide(left: Number, right: Number) -> bool:
     exponent = maximum(left[1], right[1])
     return bool(left[0] * power_of_two(left[1] - exponent) < right[0] * power_of_two(right[1] - exponent))
@@ -125,11 +141,7 @@ def _less_wide(left: Number, right: Number) -> bool:
 
 get = _by_kind(lambda array, index: array[index], lambda array, index: (array[0, index], array[1, index]))
 put = _by_kind(_put_plain, _put_wide)
-get_lanes = _by_kind(
-    lambda array, row: load(array, row, WIDTH),
-    lambda array, row: (load(array, row, WIDTH), load(array, row + array.shape[1] // WIDTH, WIDTH)),
-)
-put_lanes = _by_kind(lambda array, row, number: store(array, row, number), _store_wide)
+get_lanes, put_lanes = lane_access(WIDTH)
 
 zero = _by_kind(lambda array: 0.0, lambda array: (1.0, ZERO_EXPONENT))
 one = _by_kind(lambda array: 1.0, lambda array: (1.0, 0.0))
@@ -141,6 +153,7 @@ times = _by_kind(lambda left, right: left * right, _times_wide)
 scaled = _by_kind(
     lambda number, factor: number * factor, lambda number, factor: (number[0] * factor, number[1])
 )
+larger = _by_kind(lambda left, right: maximum(left, right), _larger_wide)
 less = _by_kind(lambda left, right: left < right, _less_wide)
 log = _by_kind(lambda number: _log(number, 0.0), lambda number: _log(number[0], number[1]))
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from math import factorial, prod
 
 import mpmath
+import numpy as np
 
 mpmath.mp.dps = 60
 
@@ -131,3 +132,41 @@ def signed_sum(w, counts):
             rest = [sum(w[c][j] for c in clades - {clade}) ** count for j, count in enumerate(counts)]
             used[clade] += term - mu(tree, n) * prod(rest)
     return z, {key: value / z for key, value in f.items()}, {key: value / z for key, value in used.items()}
+
+
+def tensor_form(p, clade_matrix, xp=np):
+    """The paper's scorer. Clade matrices are trees by clades by cells; returns w as trees by clades by columns."""
+    return xp.exp(clade_matrix @ xp.log(p) + (1 - clade_matrix) @ xp.log(1 - p))
+
+
+def merge_steps(profiles):
+    """The paper's sampler: the chance of merging each pair of clusters, given their profiles."""
+    pairs = list(itertools.combinations(profiles, 2))
+    distances = np.array(
+        [
+            np.linalg.norm(profiles[a] - profiles[b]) - 10 * np.minimum(profiles[a], profiles[b]).sum()
+            for a, b in pairs
+        ]
+    )
+    distances -= distances.min()
+    chances = np.exp(-10 * distances / (distances.max() or 1))
+    return dict(zip(pairs, chances / chances.sum(), strict=True))
+
+
+def merge_orders(p):
+    """Every order of merging: its tree (the root's clade included), its probability, and its q."""
+
+    def extend(profiles, merged, steps, chance):
+        if len(profiles) == 1:
+            totals = [sum(value for (a, b), value in step.items() if a | b in merged) for step in steps]
+            yield frozenset(merged), chance, prod(totals)
+            return
+        step = merge_steps(profiles)
+        for (a, b), value in step.items():
+            rest = {cluster: profile for cluster, profile in profiles.items() if cluster not in (a, b)}
+            rest[a | b] = 0.8 * np.minimum(profiles[a], profiles[b]) + 0.2 * np.maximum(
+                profiles[a], profiles[b]
+            )
+            yield from extend(rest, [*merged, a | b], [*steps, step], chance * value)
+
+    return extend({frozenset([cell]): row for cell, row in enumerate(p)}, [], [], 1.0)

@@ -44,3 +44,14 @@ def launcher(name):
     if not shutil.which("mpirun.openmpi"):
         pytest.skip("Debian's Open MPI is not installed")
     return Launcher(["mpirun.openmpi", "--oversubscribe"], "libmpi.so.40")
+
+
+def ranks_of(job):
+    """The Python processes below a launcher."""
+    found, pending = [], [job.pid]
+    for pid in pending:
+        for task in Path(f"/proc/{pid}/task").glob("*"):
+            pending += map(int, (task / "children").read_text().split())
+        if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(sys.executable.encode()):
+            found.append(pid)
+    return found

@@ -1,5 +1,6 @@
 """The Python interface, and stored results."""
 
+import shutil
 import subprocess
 import sys
 
@@ -131,6 +132,11 @@ def test_files_of_every_format_version_open(version):
     np.testing.assert_allclose(
         sampled.query(asked)["probability"], fresh.query(asked)["probability"], atol=0.02
     )
+    binary = bp.load(TESTS / "formats" / f"v{version}-bclt.h5")
+    again = bp.annotate(tree, genotypes, **binary.provenance["settings"])
+    np.testing.assert_allclose(
+        binary.query(asked)["probability"], again.query(asked)["probability"], atol=1e-4
+    )
     np.testing.assert_allclose(sampled.clades["support"], fresh.clades["support"], atol=0.05)
     assert stored.probability(genotypes.cells[1:4], "mut_1") == pytest.approx(
         fresh.probability(genotypes.cells[1:4], "mut_1")
@@ -155,3 +161,18 @@ def test_importing_and_help_load_nothing_heavy():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "Usage" in done.stdout
     assert done.stderr.strip() == "set()"
+
+
+@pytest.mark.parametrize("method", ["exact", "mcmc", "bclt"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_checkpoints_of_every_format_version_resume(folder, version, method):
+    shutil.copy(TESTS / "formats" / f"v{version}-{method}.checkpoint.h5", "saved.h5")
+    genotypes, tree = read_input(TESTS / "formats" / f"v{version}-input.h5")
+    resumed, fresh = (
+        bp.annotate(tree, genotypes, checkpoint="saved.h5"),
+        bp.annotate(tree, genotypes, method=method, seed=1),
+    )
+    assert (resumed.method, resumed.converged) == (method, True)
+    np.testing.assert_allclose(
+        resumed.clades["support"], fresh.clades["support"], atol=1e-9 if method == "exact" else 0.04
+    )

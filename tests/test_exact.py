@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import dendropy_bipart as bp
-from dendropy_bipart.exact import engine
 
 from . import definitions as literal
 from .helpers import CASES, REFERENCE, as_rows, from_log_odds, reference_genotypes, tree_of
@@ -107,11 +106,12 @@ def assert_reference(name, support):
     for pair in case["pairs"]:
         found = support.probability(pair["clade"], pair["mutation"])
         assert found == pytest.approx(pair["probability"], rel=1e-9, abs=0)
-    rows = {frozenset(row.cells.split(",")): row for row in support.clades.itertuples()}
     for clade in case.get("clades", []):
-        row = rows[frozenset(clade["cells"])]
-        assert row.support == pytest.approx(clade["support"], rel=0, abs=1e-9)
-        assert row.expected_mutations == pytest.approx(clade["expected_mutations"], rel=1e-9)
+        assert support.clade_support(clade["cells"]) == pytest.approx(clade["support"], rel=0, abs=1e-9)
+        expected = support.query((clade["cells"], name) for name in support.genotypes.mutations)[
+            "probability"
+        ].sum()
+        assert expected == pytest.approx(clade["expected_mutations"], rel=1e-9)
 
 
 @pytest.mark.parametrize("name", SMALL_CASES)
@@ -208,19 +208,15 @@ def test_two_conflicting_clades_tied_at_one_half_both_stay_out():
 
 def test_a_job_that_cannot_finish_is_refused_with_a_remedy():
     log_odds = np.random.default_rng(5).normal(size=(40, 50))
-    with pytest.raises(bp.InputError, match=r"at most \d+ cells with --cells"):
+    with pytest.raises(bp.InputError, match=r"at most 16 cells.*--method mcmc"):
         solve(log_odds)
     with pytest.raises(bp.InputError, match=r"would take about .*--max-time.*mpirun on [\d,]+ cores"):
-        solve(log_odds[:12], max_time=5)
+        solve(log_odds[:12], max_time=5, tolerance=0)
 
 
-def test_values_short_of_the_tolerance_stay_off_the_tree(monkeypatch):
-    measure = engine._seconds_per_tree  # Make the careful pass look too slow for the time limit.
-    monkeypatch.setattr(
-        engine, "_seconds_per_tree", lambda w, *rest: 1.0 if len(w.exponents) else measure(w, *rest)
-    )
-    tree = tree_of("((c0,c1),c2,c3,c4,c5,c6,c7);")
-    support = bp.annotate(tree, from_log_odds(np.full((8, 3), -5.0)), method="exact")
+def test_values_short_of_the_tolerance_stay_off_the_tree():
+    tree = tree_of("((c0,c1),c2,c3);")
+    support = bp.annotate(tree, from_log_odds(np.full((4, 3), -5.0)), tolerance=1e-17)
     assert not support.converged
     assert not support.mutations["converged"].any()
     assert {item.name for node in tree for item in node.annotations} == {"bipart_node"}

@@ -1,8 +1,10 @@
 """Jobs under a real mpirun."""
 
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ import pytest
 import dendropy_bipart as bp
 
 from .helpers import RATES, REFERENCE, TABLE, command, contents
-from .launchers import launcher
+from .launchers import launcher, ranks_of
 
 EXACT = ("-m", "dendropy_bipart.exact", "in.h5")
 
@@ -27,8 +29,8 @@ def packed(folder):
     )
 
 
-def assert_same_as_one_process(ranks):
-    command("annotate", "in.h5", "-o", "alone.nex", "--threads", 1)
+def assert_same_as_one_process(ranks, *options):
+    command("annotate", "in.h5", "-o", "alone.nex", "--threads", 1, *options)
     together, alone = bp.load("in.support.h5"), bp.load("alone.h5")
     np.testing.assert_allclose(together.posterior.probability, alone.posterior.probability, rtol=1e-10)
     np.testing.assert_allclose(together.posterior.support, alone.posterior.support, rtol=0, atol=1e-10)
@@ -42,6 +44,12 @@ def test_any_number_of_ranks_gives_the_same_values(mpi, packed, ranks):
     done = mpi.run(ranks, *EXACT)
     assert (done.returncode, done.stderr.count("Wrote")) == (0, 1), done.stderr
     assert_same_as_one_process(ranks)
+
+
+def test_a_pruned_job_on_ranks(mpi, folder):
+    command("pack", REFERENCE / "n12_m500.tsv", "--fp", 0.001, "--fn", 0.2, "-o", "in.h5")
+    assert mpi.run(3, *EXACT).returncode == 0
+    assert_same_as_one_process(3)
 
 
 def test_more_ranks_than_work_units(mpi, folder):
@@ -103,3 +111,31 @@ def test_the_chain_gives_the_same_values_on_ranks(mpi, packed):
     np.testing.assert_array_equal(
         bp.load("in.support.h5").posterior.states, bp.load("alone.h5").posterior.states
     )
+
+
+@pytest.mark.parametrize("weights", ["distinct", "importance"])
+def test_the_tree_sampler_gives_the_same_values_on_ranks(packed, weights):
+    options = ("--method", "bclt", "--seed", 1, "--weights", weights)
+    alone = command("annotate", "in.h5", *options, "-o", "alone.nex")
+    done = launcher("mpich").run(3, "-m", "dendropy_bipart.sample", "in.h5", *options)
+    assert (done.returncode, done.stderr.count("in 3 ranks")) == (alone.code, 1), done.stderr
+    found, wanted = (bp.load(name).values.probability.value for name in ("in.support.h5", "alone.h5"))
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_job_resumes_on_another_number_of_ranks(folder, number):
+    bp.simulate(9, 700, fp=0.001, fn=0.4, missing=0.8, seed=1).calls.to_csv("m.csv")
+    command("pack", "m.csv", "--fp", 0.001, "--fn", 0.4, "-o", "in.h5")
+    mpi, run = launcher("mpich"), (*EXACT, "--tolerance", 0, "--threads", 1)
+    with mpi.start(2, *run, "--checkpoint-every", 0.1) as job:
+        while not (folder / "in.support.checkpoint.h5").exists():
+            assert job.poll() is None
+            time.sleep(0.01)
+        os.kill(ranks_of(job)[-1], number)
+        job.communicate(timeout=60)
+    assert job.returncode == 3 or (number == signal.SIGKILL and job.returncode)
+    assert not (folder / "in.support.nex").exists()
+    assert mpi.run(3, *run, "--resume").returncode == 0
+    assert [name for name in contents(folder) if "checkpoint" in name] == []
+    assert_same_as_one_process(3, "--tolerance", 0)

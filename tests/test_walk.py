@@ -1,11 +1,12 @@
 """The walk visits every tree once, with the right mu, from any starting point."""
 
-from itertools import pairwise
+import math
+from itertools import accumulate, pairwise
 
 import pytest
 
 from dendropy_bipart.exact.counting import count_trees
-from dendropy_bipart.exact.engine import work_units
+from dendropy_bipart.exact.passes import Pass, first_units
 from dendropy_bipart.exact.walk import new_walk, record, seek
 
 from . import definitions as literal
@@ -54,6 +55,8 @@ def test_first_level_partitions_follow_one_another():
     assert 1 + sum(a != b for a, b in pairwise(firsts)) == len(set(firsts))
 
 
-def test_every_worker_gets_the_same_number_of_units():
-    assert work_units(count_trees(10), 6e-8, 64) % 64 == 0
-    assert work_units(count_trees(3), 6e-8, 7) == 1
+@pytest.mark.parametrize("workers", [1, 7, 1024])
+@pytest.mark.parametrize("n", [1, 3, 8, 16])
+def test_the_first_units_cover_every_tree_once(n, workers):
+    units = sorted(first_units(Pass(-math.inf, careful=False), n, workers))
+    assert [first for first, _ in units] + [count_trees(n)] == [0, *accumulate(count for _, count in units)]

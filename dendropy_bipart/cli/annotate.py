@@ -13,7 +13,7 @@ from ..io.files import check_outputs, replacing
 from ..io.hdf5 import is_hdf5, write_input
 from ..io.results import result_paths
 from ..parallel import Team
-from ..settings import Method, Settings
+from ..settings import Device, Method, Settings, Weighting
 from . import options as opt
 from .display import describe_clades, describe_input, describe_run, showing_progress
 from .inputs import Inputs
@@ -28,6 +28,7 @@ def annotate(
     fn: opt.Fn = None,
     format: opt.MatrixFormat = None,
     cells: opt.Cells = None,
+    groups: opt.Groups = None,
     outgroup: opt.Outgroup = None,
     tree_index: opt.TreeIndex = None,
     method: opt.Engine = Method.AUTO,
@@ -35,8 +36,12 @@ def annotate(
     precision: opt.Precision = Settings.precision,
     seed: opt.Seed = None,
     runs: opt.Runs = None,
+    samples: opt.Samples = None,
+    weights: opt.Weights = Weighting.DISTINCT,
+    device: opt.Where = Device.AUTO,
     max_time: opt.MaxTime = Settings.max_time,
     threads: opt.Threads = None,
+    checkpoint_every: opt.CheckpointEvery = Settings.checkpoint_every,
     resume: opt.Resume = False,
     force: opt.Force = False,
     quiet: opt.Quiet = False,
@@ -48,10 +53,14 @@ def annotate(
         precision=precision,
         seed=seed,
         runs=runs,
+        samples=samples,
+        weights=weights,
+        device=device,
         max_time=max_time,
+        checkpoint_every=checkpoint_every,
         threads=threads,
     )
-    inputs = Inputs(matrix, tree, fp, fn, format, cells, outgroup, tree_index)
+    inputs = Inputs(matrix, tree, fp, fn, format, cells, groups, outgroup, tree_index)
     if not annotate_files(inputs, Outputs(output, resume, force, quiet), settings, Team(threads)):
         raise typer.Exit(UNFINISHED)
 
@@ -79,9 +88,9 @@ def annotate_files(inputs: Inputs, outputs: Outputs, settings: Settings, team: T
     checkpoint = CheckpointFile(saved, job.fingerprint(), resume=outputs.resume)
     tell = (lambda message: None) if outputs.quiet else say
     tell(describe_input(job.genotypes))
-    with stopping_on_signals() as interrupt:
+    with stopping_on_signals(team.interrupt):
         with showing_progress(outputs.quiet) as progress:
-            support = job.run(settings, team, Control(progress, checkpoint, interrupt))
+            support = job.run(settings, team, Control(progress, checkpoint, team.interrupt, outputs.resume))
         support.write(paths[0], force=force)
     tell("\n".join([describe_run(support), describe_clades(support), f"Wrote {', '.join(map(str, paths))}."]))
     if support.converged:
@@ -101,13 +110,14 @@ def pack(
     fn: opt.Fn = None,
     format: opt.MatrixFormat = None,
     cells: opt.Cells = None,
+    groups: opt.Groups = None,
     outgroup: opt.Outgroup = None,
     tree_index: opt.TreeIndex = None,
     force: opt.Force = False,
     quiet: opt.Quiet = False,
 ) -> None:
     """Check the input and store it in one HDF5 file, for a run under mpirun."""
-    inputs = Inputs(matrix, tree, fp, fn, format, cells, outgroup, tree_index)
+    inputs = Inputs(matrix, tree, fp, fn, format, cells, groups, outgroup, tree_index)
     check_outputs([output], inputs=inputs.paths, force=force)
     if not is_hdf5(output):
         raise InputError(f"{output}: packed input is HDF5. End the name with .h5.")

@@ -60,7 +60,9 @@ def describe_input(genotypes: Genotypes) -> str:
 def describe_run(support: Support) -> str:
     run = support.provenance
     ranks = f" in {run['ranks']} ranks" if run["ranks"] > 1 else ""
-    return f"{support.posterior.verdict()}\nTook {duration(run['seconds'])} on {run['threads']} CPU thread(s){ranks}."
+    took = f"Took {duration(run['seconds'])} on {run['threads']} CPU thread(s){ranks}"
+    chose = f"; --method auto chose {support.method}" if run["method_asked"] == "auto" else ""
+    return f"{support.posterior.verdict()}\n{took}{chose}."
 
 
 def describe_clades(support: Support) -> str:

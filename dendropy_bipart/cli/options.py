@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..io.matrix import Format
-from ..settings import Method
+from ..settings import Device, Method, Weighting
 
 _INPUT, _ENGINE = "Input", "Computation"
 
@@ -25,6 +25,10 @@ Cells = Annotated[
     str | None,
     Option(metavar="A,B,C", help="Use these cells only, and prune the tree to them.", rich_help_panel=_INPUT),
 ]
+Groups = Annotated[
+    Path | None,
+    Option(help="Table of cell and cluster; each cluster is pooled into one leaf.", rich_help_panel=_INPUT),
+]
 Outgroup = Annotated[
     str | None,
     Option(metavar="A[,B]", help="Root the tree on the branch to these leaves.", rich_help_panel=_INPUT),
@@ -35,7 +39,8 @@ TreeIndex = Annotated[
 
 Engine = Annotated[Method, Option(help="How to compute.", rich_help_panel=_ENGINE)]
 Tolerance = Annotated[
-    float, Option(help="Largest absolute error of an exact probability or support.", rich_help_panel=_ENGINE)
+    float,
+    Option(help="Largest absolute error of an exact value; 0 sums over every tree.", rich_help_panel=_ENGINE),
 ]
 Precision = Annotated[
     float, Option(help="Largest standard error of a sampled probability or support.", rich_help_panel=_ENGINE)
@@ -45,7 +50,21 @@ Runs = Annotated[
     int | None,
     Option(help="Independent runs of the chain; 8, or one a rank, if not given.", rich_help_panel=_ENGINE),
 ]
-MaxTime = Annotated[float, Option(metavar="SECONDS", help="Time limit.", rich_help_panel=_ENGINE)]
+Samples = Annotated[
+    int | None,
+    Option(
+        help="Trees that bclt draws; 1,000, or 100,000 for importance weights, if not given.",
+        rich_help_panel=_ENGINE,
+    ),
+]
+Weights = Annotated[Weighting, Option(help="How bclt weighs its trees.", rich_help_panel=_ENGINE)]
+Where = Annotated[Device, Option(help="Where trees are scored; auto is the CPU.", rich_help_panel=_ENGINE)]
+MaxTime = Annotated[
+    float | None, Option(metavar="SECONDS", help="Time limit; 600 if not given.", rich_help_panel=_ENGINE)
+]
+CheckpointEvery = Annotated[
+    float, Option(metavar="SECONDS", help="Time between checkpoints.", rich_help_panel=_ENGINE)
+]
 Threads = Annotated[
     int | None,
     Option(help="Threads per process; its share of the cores if not given.", rich_help_panel=_ENGINE),

@@ -17,7 +17,7 @@ from ..io.pairs import read_clade_matrix, read_pairs, split_names
 from ..io.tables import write_table
 from ..parallel import Team
 from ..questions import Questions
-from ..settings import Method, Settings
+from ..settings import Device, Method, Settings, Weighting
 from . import options as opt
 from .display import describe_input, describe_run, showing_progress
 from .inputs import Inputs
@@ -34,11 +34,15 @@ def query(
     fn: opt.Fn = None,
     format: opt.MatrixFormat = None,
     cells: opt.Cells = None,
+    groups: opt.Groups = None,
     method: opt.Engine = Method.AUTO,
     tolerance: opt.Tolerance = Settings.tolerance,
     precision: opt.Precision = Settings.precision,
     seed: opt.Seed = None,
     runs: opt.Runs = None,
+    samples: opt.Samples = None,
+    weights: opt.Weights = Weighting.DISTINCT,
+    device: opt.Where = Device.AUTO,
     max_time: opt.MaxTime = Settings.max_time,
     threads: opt.Threads = None,
     quiet: opt.Quiet = False,
@@ -61,10 +65,13 @@ def query(
         precision=precision,
         seed=seed,
         runs=runs,
+        samples=samples,
+        weights=weights,
+        device=device,
         max_time=max_time,
         threads=threads,
     )
-    inputs = Inputs(matrix, None, fp, fn, format, cells)
+    inputs = Inputs(matrix, None, fp, fn, format, cells, groups)
     if is_hdf5(matrix) and holds_result(matrix):
         if inputs != Inputs(matrix) or settings != Settings(threads=threads):
             raise InputError(
@@ -76,10 +83,11 @@ def query(
     else:
         known = inputs.job().genotypes
         questions = read_questions(known, cells is not None)
+        team = Team(threads)
         star = Clades.from_sets(questions.sets[:0])
         job = Job(known, None, star, np.unique(questions.sets, axis=0))
-        with stopping_on_signals() as interrupt, showing_progress(quiet) as progress:
-            support = job.run(settings, Team(threads), Control(progress, None, interrupt))
+        with stopping_on_signals(team.interrupt), showing_progress(quiet) as progress:
+            support = job.run(settings, team, Control(progress, None, team.interrupt))
         if not quiet:
             say(f"{describe_input(job.genotypes)}\n{describe_run(support)}")
     answers = support.answer(questions)

@@ -167,7 +167,7 @@ def correlation(
         from ..recombination.plots import plot_correlation
 
         with replacing([plot]) as (draft,):
-            plot_correlation(table, segment_length=segment_length).savefig(draft)
+            plot_correlation(table, segment_length=segment_length).savefig(draft, format=plot.suffix[1:])
     write_table(table, sys.stdout)
 
 

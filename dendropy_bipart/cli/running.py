@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 import typer
 
-from ..errors import InputError
+from ..errors import InputError, Unfinished
 from ..parallel import RankFailure, launched_rank
 
 BAD_INPUT = 2
@@ -22,9 +22,8 @@ def say(message: str) -> None:
 
 
 @contextlib.contextmanager
-def stopping_on_signals() -> Iterator[threading.Event]:
+def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
     """Turn Ctrl-C and SIGTERM into a request to stop. A second Ctrl-C ends the command at once."""
-    stop = threading.Event()
 
     def request(number: int, frame: object) -> None:
         stop.set()
@@ -32,7 +31,7 @@ def stopping_on_signals() -> Iterator[threading.Event]:
 
     before = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield stop
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
@@ -42,6 +41,9 @@ def run(app: typer.Typer, name: str | None = None) -> None:
     """Run a command line, turning bad input into one message and exit code 2."""
     try:
         app(prog_name=name)
+    except Unfinished as ending:
+        say(str(ending))
+        sys.exit(UNFINISHED)
     except (InputError, RankFailure) as error:
         say(f"Error: {error}")
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

@@ -43,6 +43,8 @@ class Scratch(NamedTuple):
     slots: Ints
     """For each entry, the place of its clade among the tape's different clades."""
     slot_clades: Ints
+    slot_rows: Ints
+    """Their rows of the table."""
     slot_of_clade: Ints
     slot_sums: Floats
 
@@ -55,6 +57,7 @@ def new_scratch(n_cells: int) -> Scratch:
         shares=aligned_zeros(4 * TAPE_LENGTH, BLOCK),
         slots=np.zeros(TAPE_LENGTH, np.int64),
         slot_clades=np.zeros(TAPE_LENGTH, np.int64),
+        slot_rows=np.zeros(TAPE_LENGTH, np.int64),
         slot_of_clade=np.zeros(2**n_cells + 1, np.int64),
         slot_sums=aligned_zeros(TAPE_LENGTH, BLOCK),
     )
@@ -116,7 +119,7 @@ def spread_plain(tape: Records, n_slots: int, weights: Floats, scratch: Scratch,
             base, gathered = load(sums, depth, BLOCK), gathered + load(shares, depth, BLOCK)
             finished = tape[finished].parent
     for slot in range(n_slots):
-        _add_to_rows(table, 2 * scratch.slot_clades[slot], (load(slot_sums, slot, BLOCK), filled(0.0, BLOCK)))
+        _add_to_rows(table, 2 * scratch.slot_rows[slot], (load(slot_sums, slot, BLOCK), filled(0.0, BLOCK)))
         store(slot_sums, slot, filled(0.0, BLOCK))
 
 
@@ -182,5 +185,5 @@ def spread_careful(
     for index in range(len(tape) - 1, -1, -1):
         high, low = _rows(shares, 4 * index)
         old_scale, new_scale = _rows(shares, 4 * index + 2)
-        _add_to_rows(table, 2 * tape[index].clade, (high * new_scale, low * new_scale))
+        _add_to_rows(table, 2 * scratch.slot_rows[scratch.slots[index]], (high * new_scale, low * new_scale))
         _add_to_rows(shares, 4 * tape[index].parent, (high * old_scale, low * old_scale))

@@ -1,73 +1,81 @@
-"""From the sums over all trees to probabilities, with a bound on their rounding error."""
+"""From the sums over the trees to probabilities, with a bound on their error."""
 
 import math
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from .counting import count_trees
 from .result import ExactPosterior
-from .summation import MAGNITUDE, NEGLIGIBLE, Totals, Z
+from .summation import MAGNITUDE, NEGLIGIBLE, Totals, Z, with_room
 from .support_sums import DENOMINATOR, add_flat_nodes
 from .walk import TAPE_LENGTH
-from .weights import Columns, Weights
+from .weights import Columns, Weights, fill_rows, trivial_masks
 
 _UNIT = 2.0**-53
 _SMALLEST = 1e-200
 """Below this, terms that underflowed could show in a probability's digits, so it is given as 0."""
 
 
-def error_bound(n_cells: int, n_mutations: int, cancellation: float, *, careful: bool) -> float:
-    """Bound the absolute error of every f and support, given the sum of |terms| over Z.
+def rounding_drift(n_cells: int, n_mutations: int, cancellation: float, *, careful: bool) -> float:
+    """Bound the relative rounding error of Z, given the sum of |terms| over Z.
 
     A term goes through at most n roundings for each mutation, and 2 * TAPE_LENGTH more on its way into
-    a total; careful arithmetic leaves only errors of second order. Cancellation multiplies these, and
-    they enter Z once and a numerator at most twice. It does not multiply the weights' own errors, 5
-    units at most, since Z and every numerator are sums of products of weights with no minus sign.
+    a total; careful arithmetic leaves only errors of second order.
     """
-    trees = count_trees(n_cells)
     relative = 1.01 * _UNIT * ((n_mutations + 1) * n_cells + 2 * TAPE_LENGTH + 32)
-    relative = (16 * relative**2 if careful else relative) + 8 * trees * (_UNIT**2 + NEGLIGIBLE)
-    drift = relative * cancellation
-    return 3 * drift / (1 - drift) + (3 * n_mutations + 16) * _UNIT if 0 < drift < 0.25 else 1.0
+    sums = 8 * count_trees(n_cells) * (_UNIT**2 + NEGLIGIBLE)
+    return ((16 * relative**2 if careful else relative) + sums) * cancellation
 
 
-def normalise(totals: Totals, columns: Columns, weights: Weights, tolerance: float) -> ExactPosterior:
-    n_cells = len(columns.log_odds)
-    z = float(totals.scalars[Z].sum())
-    masks = np.arange(2**n_cells)
-    trivial = (np.bitwise_count(masks) < 2) | (masks == masks[-1])
-    probability = _probabilities(totals, weights, trivial, z)[:, : len(columns.counts)]
-    support = totals.support.copy()
-    add_flat_nodes(totals.flat, np.zeros(len(masks), np.int64), support)
-    # The chance that some mutation seeds a clade lies between the largest f and their sum. Those keep
-    # their relative accuracy, so they give a tiny support its right order of magnitude.
-    most = np.minimum(np.einsum("sc,c->s", probability, columns.counts), 1.0)
-    clipped = np.clip(support.sum(axis=1) / DENOMINATOR / z, probability.max(axis=1), most)
+def normalise(
+    totals: Totals, columns: Columns, weights: Weights, log_dropped: float, tolerance: float
+) -> ExactPosterior:
+    """`log_dropped` is the log of the sum of the dropped bounds, in the scale of the weights."""
+    n_cells, n_mutations = len(columns.log_odds), len(columns.of_mutation)
+    z = max(float(totals.scalars[Z].sum()), 1e-300)
+    mantissa, exponent = math.frexp(z)
+    log_z = math.log(mantissa) + float(exponent + totals.scale[0]) * math.log(2)
     careful = len(weights.exponents) == len(weights.values)
-    cancellation = float(totals.scalars[MAGNITUDE].sum()) / z
-    mantissa, exponent = math.frexp(abs(z))
+    drift = rounding_drift(n_cells, n_mutations, float(totals.scalars[MAGNITUDE].sum()) / z, careful=careful)
+    dropped = math.exp(min(log_dropped - log_z, 0.0))
+    # Rounding enters Z once, a numerator at most twice, and the nudge below once; pruning enters Z and a
+    # numerator once each. The weights' own errors, 5 units at most, are not multiplied by cancellation,
+    # since Z and every numerator are sums of products of weights with no minus sign.
+    sound = 1 - drift - dropped
+    bound = (4 * drift + 2 * dropped) / sound + (3 * n_mutations + 16) * _UNIT if sound > 0.01 else 1.0
+
+    trivial = trivial_masks(n_cells)
+    masks = np.union1d(np.flatnonzero(totals.row_of[:-2] >= 0), trivial)
+    sources = np.where(np.isin(masks, trivial), 2**n_cells, masks)
+    probability = _probabilities(with_room(totals, 1), weights, masks, sources, z)[:, : len(columns.counts)]
+    sums = totals.support.copy()
+    add_flat_nodes(totals.flat, np.zeros(len(sums), np.int64), sums)
+    support = sums[masks].sum(axis=1) / DENOMINATOR / z
+    # The chance that some mutation seeds a clade lies between the largest f and their sum. Those keep
+    # their relative accuracy, so a nudge towards them gives a tiny support its right order of magnitude.
+    nudged = np.clip(support, probability.max(axis=1), np.einsum("sc,c->s", probability, columns.counts))
+    support = np.clip(np.clip(nudged, support - drift, support + drift), 0.0, 1.0)
     return ExactPosterior(
         n_cells=n_cells,
         masks=masks,
         probability=probability,
         column=columns.of_mutation,
-        support=np.where(trivial, np.nan, clipped),
-        log_z=min(
-            0.0, math.log(mantissa) + float(exponent + totals.scale[0]) * math.log(2) + columns.log_scale
-        ),
-        error_bound=error_bound(n_cells, len(columns.of_mutation), cancellation, careful=careful),
+        support=np.where(sources == masks, support, np.nan),
+        log_z=min(0.0, log_z + columns.log_scale),
+        error_bound=min(bound, 1.0),
         tolerance=tolerance,
+        dropped_bound=2 * dropped / max(sound, 0.01),
     )
 
 
-def _probabilities(totals: Totals, weights: Weights, trivial: np.ndarray, z: float) -> Floats:
-    n_blocks, n_rows, width = weights.values.shape
-    rows = np.where(trivial, n_rows - 1, np.arange(n_rows - 1))
-    probability = np.empty((n_rows - 1, n_blocks, width))
+def _probabilities(totals: Totals, weights: Weights, masks: Ints, sources: Ints, z: float) -> Floats:
+    fill_rows(weights, masks)
+    n_blocks, _, width = weights.values.shape
+    probability = np.empty((len(masks), n_blocks, width))
     for block in range(n_blocks):
-        share = weights.values[block, :-1] * (totals.table[block].sum(axis=1)[rows] / z)
+        share = weights.values[block, masks] * (totals.table[block, totals.row_of[sources]].sum(axis=1) / z)
         if block < len(weights.exponents):
-            share *= np.exp2(weights.exponents[block, :-1] - weights.exponents[block, rows])
+            share *= np.exp2(weights.exponents[block, masks] - weights.exponents[block, sources])
         probability[:, block] = np.where(share < _SMALLEST, 0.0, np.minimum(share, 1.0))
-    return probability.reshape(n_rows - 1, -1)
+    return probability.reshape(len(masks), -1)

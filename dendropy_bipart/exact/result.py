@@ -25,6 +25,8 @@ class ExactPosterior:
     log_z: float
     error_bound: float
     tolerance: float
+    dropped_bound: float
+    """The part of the error bound that is due to pruning."""
 
     method = "exact"
 
@@ -50,9 +52,10 @@ class ExactPosterior:
         return settings
 
     def verdict(self) -> str:
-        text = f"Exact: every probability and support is within {self.error_bound:.1e}; log Z = {self.log_z:.10g}."
+        how = "Exact, with negligible trees pruned" if self.dropped_bound else "Exact"
+        text = f"{how}: every probability and support is within {self.error_bound:.1e}; log Z = {self.log_z:.10g}."
         if self.error_bound > self.tolerance:
-            text += f" That misses --tolerance {self.tolerance:g}: raise it, or allow more --max-time."
+            text += f" Rounding alone keeps that above --tolerance {self.tolerance:g}: raise it."
         return text
 
     def _rows(self, sets: Bools) -> tuple[Ints, Bools]:

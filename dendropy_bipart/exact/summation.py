@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Records, aligned_zeros
+from ..arrays import Floats, Ints, Records, aligned_zeros
 from ..jit import inline, kernel
 from ..lanes import filled, power_of_two, prefetch, store
 from .blocks import (
@@ -18,10 +18,10 @@ from .blocks import (
     spread_careful,
     spread_plain,
 )
-from .pairs import add_to, fold, multiply, times, two_sum
+from .pairs import add, add_to, fold, multiply, times
 from .support_sums import SupportScratch, add_tape, new_support_scratch
-from .walk import Walk, new_walk, record, seek
-from .weights import BLOCK, Weights
+from .walk import TAPE_LENGTH, Walk, new_walk, record, seek
+from .weights import BLOCK, Weights, fill_row
 
 # Totals are held times 2^-scale, with the best tree so far between 2^_TOP and 2^_CEILING. That leaves
 # room above for a division by s, and below for terms 2^-800 of the best; smaller ones count as zero.
@@ -40,49 +40,90 @@ class Totals(NamedTuple):
     scale: Floats
     scalars: Floats
     """Rows `Z`, and `MAGNITUDE`, the sum of the terms' absolute values."""
-    table: Floats
-    """(blocks, 2^n + 1, 2, BLOCK): mu CM / s over the trees that hold each clade; last, over all."""
     support: Floats
     flat: Floats
+    table: Floats
+    """(blocks, rows, 2, BLOCK): mu CM / s over the trees that hold a clade; for "clade" 2^n, over all."""
+    row_of: Ints
+    """Each clade's row of the table, or -1; the last entry is the number of rows in use."""
+
+
+def new_totals(weights: Weights) -> Totals:
+    n_blocks, n_sets, _ = weights.values.shape
+    return Totals(
+        scale=np.array([_NO_SCALE]),
+        scalars=np.zeros((2, 2)),
+        support=np.zeros((n_sets - 1, 2)),
+        flat=np.zeros((n_sets - 1, 2)),
+        table=aligned_zeros(n_blocks, min(n_sets, 2 * TAPE_LENGTH + 1), 2, BLOCK),
+        row_of=np.append(np.full(n_sets, -1), 0),
+    )
+
+
+def with_room(totals: Totals, extra: int) -> Totals:
+    n_blocks, capacity = totals.table.shape[:2]
+    needed = min(totals.row_of[-1] + extra, len(totals.row_of) - 1)
+    if needed <= capacity:
+        return totals
+    table = aligned_zeros(n_blocks, min(max(needed, 2 * capacity), len(totals.row_of) - 1), 2, BLOCK)
+    table[:, :capacity] = totals.table
+    return totals._replace(table=table)
+
+
+@inline
+def has_room(totals: Totals) -> bool:
+    """For the clades of one more tape."""
+    return min(totals.row_of[-1] + TAPE_LENGTH, len(totals.row_of) - 1) <= totals.table.shape[1]
+
+
+def trimmed(totals: Totals) -> Totals:
+    return totals._replace(table=np.ascontiguousarray(totals.table[:, : totals.row_of[-1]]))
 
 
 class Summation:
     """One thread's totals and working memory."""
 
     def __init__(self, weights: Weights) -> None:
-        n_blocks, n_rows, _ = weights.values.shape
-        n_cells = n_rows.bit_length() - 1
-        self.totals = Totals(
-            scale=np.array([_NO_SCALE]),
-            scalars=np.zeros((2, 2)),
-            table=aligned_zeros(n_blocks, n_rows, 2, BLOCK),
-            support=np.zeros((n_rows - 1, 2)),
-            flat=np.zeros((n_rows - 1, 2)),
-        )
-        self._parts = (weights, new_walk(n_cells), new_scratch(n_cells), new_support_scratch(n_cells))
+        n_cells = len(weights.log_odds)
+        self.weights, self.totals, self.walk = weights, new_totals(weights), new_walk(n_cells)
+        self.scratch, self.support_scratch = new_scratch(n_cells), new_support_scratch(n_cells)
 
     def add_trees(self, first: int, count: int) -> None:
-        _add_trees(first, count, self.totals, *self._parts)
+        """Add a run of the walk over all trees."""
+        while count:
+            self.totals = with_room(self.totals, 2 * TAPE_LENGTH)
+            taken = _add_trees(
+                first, count, self.totals, self.weights, self.walk, self.scratch, self.support_scratch
+            )
+            first, count = first + taken, count - taken
 
 
 def combine(totals: Totals, other: Totals) -> Totals:
-    """Add `other` into `totals`. Both are changed."""
+    """The sum of two totals, which uses them up."""
     scale = max(totals.scale[0], other.scale[0])
     for part in (totals, other):
         _rescale(part, scale)
-    for mine, theirs in zip(totals[1:], other[1:], strict=True):
-        width = BLOCK if mine.ndim == 4 else 1
-        _add_arrays(mine.reshape(-1, 2, width), theirs.reshape(-1, 2, width))
+    clades = np.flatnonzero(other.row_of[:-1] >= 0)
+    new = clades[totals.row_of[clades] < 0]
+    totals = with_room(totals, len(new))
+    totals.row_of[new] = totals.row_of[-1] + np.arange(len(new))
+    totals.row_of[-1] += len(new)
+    _add_rows(totals.table, totals.row_of[clades], other.table, other.row_of[clades])
+    for mine, theirs in zip(totals[1:4], other[1:4], strict=True):
+        rows = np.arange(len(mine))
+        _add_rows(mine.reshape(1, -1, 2, 1), rows, theirs.reshape(1, -1, 2, 1), rows)
     return totals
 
 
 @kernel
-def _add_arrays(target: Floats, source: Floats) -> None:
-    for row in range(len(target)):
-        for lane in range(target.shape[2]):
-            high, lost = two_sum(target[row, 0, lane], source[row, 0, lane])
-            target[row, 0, lane] = high
-            target[row, 1, lane] += lost + source[row, 1, lane]
+def _add_rows(target: Floats, target_rows: Ints, source: Floats, source_rows: Ints) -> None:
+    for block in range(len(target)):
+        for index in range(len(target_rows)):
+            mine, theirs = target[block, target_rows[index]], source[block, source_rows[index]]
+            for lane in range(mine.shape[1]):
+                mine[0, lane], mine[1, lane] = add(
+                    (mine[0, lane], mine[1, lane]), (theirs[0, lane], theirs[1, lane])
+                )
 
 
 @inline
@@ -153,7 +194,7 @@ def _make_terms(tape: Records, scratch: Scratch, totals: Totals) -> float:
 
 
 @inline
-def _assign_slots(tape: Records, scratch: Scratch) -> int:
+def _assign_slots(tape: Records, totals: Totals, weights: Weights, scratch: Scratch) -> int:
     n_slots = 0
     for index in range(len(tape)):
         clade = tape[index].clade
@@ -163,6 +204,14 @@ def _assign_slots(tape: Records, scratch: Scratch) -> int:
         scratch.slots[index] = scratch.slot_of_clade[clade] = slot
         scratch.slot_clades[slot] = clade
         n_slots += not known
+    row_of = totals.row_of
+    for slot, clade in enumerate(scratch.slot_clades[:n_slots]):
+        if row_of[clade] < 0:
+            row_of[clade] = row_of[-1]
+            row_of[-1] += 1
+            if slot:  # Slot 0 is the trivial clades, filled from the start.
+                fill_row(weights, clade)
+        scratch.slot_rows[slot] = row_of[clade]
     return n_slots
 
 
@@ -171,7 +220,7 @@ def add_terms(
     tape: Records, totals: Totals, weights: Weights, scratch: Scratch, support_scratch: SupportScratch
 ) -> None:
     """Add the trees on a tape to the totals."""
-    n_slots = _assign_slots(tape, scratch)
+    n_slots = _assign_slots(tape, totals, weights, scratch)
     _multiply_out(tape, n_slots, weights, scratch)
     magnitude = _make_terms(tape, scratch, totals)
     if magnitude == 0.0:
@@ -183,9 +232,9 @@ def add_terms(
         add_to(totals.scalars, Z, total)
     for block in range(len(weights.values)):
         if block + 1 < len(weights.values):
-            for clade in scratch.slot_clades[:n_slots]:
-                prefetch(weights.values[block + 1], clade, BLOCK)
-                prefetch(totals.table[block + 1], clade, _TWO_ROWS)
+            for slot in range(n_slots):
+                prefetch(weights.values[block + 1], scratch.slot_clades[slot], BLOCK)
+                prefetch(totals.table[block + 1], scratch.slot_rows[slot], _TWO_ROWS)
         if block < len(weights.exponents):
             spread_careful(
                 tape, weights.values[block], weights.exponents[block], scratch, totals.table[block]
@@ -203,9 +252,11 @@ def _add_trees(
     walk: Walk,
     scratch: Scratch,
     support_scratch: SupportScratch,
-) -> None:
-    depth = seek(walk, first)
-    while count:
-        length, taken, depth = record(walk, depth, count)
+) -> int:
+    """Returns how many trees were added before the table ran out of rows."""
+    depth, added = seek(walk, first), 0
+    while added < count and has_room(totals):
+        length, taken, depth = record(walk, depth, count - added)
         add_terms(walk.tape[:length], totals, weights, scratch, support_scratch)
-        count -= taken
+        added += taken
+    return added

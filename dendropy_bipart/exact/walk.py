@@ -126,16 +126,24 @@ def seek(walk: Walk, position: int) -> int:
 
 
 @inline
-def _append(walk: Walk, length: int, depth: int, counted: bool) -> None:
-    level, entry = walk.levels[depth], walk.tape[length]
-    entry.clade, entry.node, entry.depth = level.clade, level.node, depth
-    entry.parent = walk.levels[max(depth - 1, 0)].entry
-    entry.mu = level.mu if counted else 0.0
+def write_entry(
+    tape: Records, length: int, clade: int, node: int, parent: int, depth: int, mu: float
+) -> None:
+    """Append to a tape the tree of entry `parent` plus a clade taken from `node`."""
+    entry = tape[length]
+    entry.clade, entry.node, entry.parent, entry.depth, entry.mu = clade, node, parent, depth, mu
     entry.extended, entry.completes = 0, depth
-    level.entry = length
     if length:
-        previous = walk.tape[length - 1]
+        previous = tape[length - 1]
         previous.extended, previous.completes = depth > previous.depth, max(previous.depth - depth, 0)
+
+
+@inline
+def _append(walk: Walk, length: int, depth: int, counted: bool) -> None:
+    level = walk.levels[depth]
+    parent = walk.levels[depth - 1].entry if depth else 0
+    write_entry(walk.tape, length, level.clade, level.node, parent, depth, level.mu if counted else 0.0)
+    level.entry = length
 
 
 @kernel

@@ -26,13 +26,14 @@ _PLAIN_RANGE = 240 * math.log(2)
 
 class Weights(NamedTuple):
     values: Floats
-    """(blocks, 2^n + 1, BLOCK). The last row is the sum over the trivial clades."""
+    """(blocks, 2^n + 1, BLOCK). The last row sums the trivial clades; others are filled on first use."""
     exponents: Floats
     """The same shape, for the careful blocks, which come first."""
     steps: Ints
     """(steps, 2): how often to square the running product, and the block to multiply it by."""
     masks: Floats
     """(steps, BLOCK): 1 for the columns that take part in each step."""
+    log_odds: Floats
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Columns:
         distinct, which, counts = distinct_columns(log_odds)
         if_absent, if_present = np.maximum(distinct, 0), np.maximum(-distinct, 0)
         costs = [
-            np.where(members[:, None], if_present, if_absent).sum(0) for members in _trivial(len(distinct))
+            np.where(members[:, None], if_present, if_absent).sum(0)
+            for members in _trivial_sets(len(distinct))
         ]
         extreme = np.min(costs, axis=0) > _PLAIN_RANGE
         order = np.lexsort((-counts, ~extreme))
@@ -71,11 +73,17 @@ class Columns:
         shape = (2**n_cells + 1, BLOCK)
         values = aligned_zeros(self.n_blocks, *shape)
         exponents = aligned_zeros(self.n_blocks if careful else -(-self.n_extreme // BLOCK), *shape)
-        _fill(np.ascontiguousarray(log_odds), values, exponents, np.zeros((2, shape[0])))
-        return Weights(values, exponents, *_powering(np.pad(self.counts, (0, padding)).reshape(-1, BLOCK)))
+        powering = _powering(np.pad(self.counts, (0, padding)).reshape(-1, BLOCK))
+        weights = Weights(values, exponents, *powering, np.ascontiguousarray(log_odds))
+        _fill_trivial(weights, trivial_masks(n_cells), np.zeros((2, n_cells + 2)))
+        return weights
 
 
-def _trivial(n_cells: int) -> np.ndarray:
+def trivial_masks(n_cells: int) -> Ints:
+    return np.unique([0, *(1 << np.arange(n_cells)), 2**n_cells - 1])
+
+
+def _trivial_sets(n_cells: int) -> np.ndarray:
     return np.vstack([np.zeros(n_cells), np.eye(n_cells), np.ones(n_cells)]).astype(bool)
 
 
@@ -106,26 +114,38 @@ def _weight(log_odds: Floats, column: int, cells: int) -> tuple[float, float]:
     return math.exp(fma(halvings, LN2, -cost[0]) + (halvings * LN2_ERROR - cost[1])), -halvings
 
 
+@inline
+def _set(weights: Weights, row: int, column: int, mantissa: float, exponent: float) -> None:
+    block, lane = divmod(column, BLOCK)
+    if block < len(weights.exponents):
+        weights.values[block, row, lane], weights.exponents[block, row, lane] = mantissa, exponent
+    else:
+        weights.values[block, row, lane] = mantissa * power_of_two(exponent)
+
+
 @kernel
-def _fill(log_odds: Floats, values: Floats, exponents: Floats, scratch: Floats) -> None:
-    star = values.shape[1] - 1
-    mantissa, exponent = scratch[0], scratch[1]
-    for column in range(log_odds.shape[1]):
-        exponent[star] = ZERO_EXPONENT
-        for cells in range(star):
-            mantissa[cells], exponent[cells] = _weight(log_odds, column, cells)
-            if cells & (cells - 1) == 0 or cells == star - 1:
-                exponent[star] = max(exponent[star], exponent[cells])
-        trivial: Pair = (0.0, 0.0)
-        for cells in range(star):
-            if cells & (cells - 1) == 0 or cells == star - 1:
-                trivial = add(
-                    trivial, (mantissa[cells] * power_of_two(exponent[cells] - exponent[star]), 0.0)
-                )
-        mantissa[star] = trivial[0]
-        block, lane = divmod(column, BLOCK)
-        for cells in range(star + 1):
-            if block < len(exponents):
-                values[block, cells, lane], exponents[block, cells, lane] = mantissa[cells], exponent[cells]
-            else:
-                values[block, cells, lane] = mantissa[cells] * power_of_two(exponent[cells])
+def fill_row(weights: Weights, cells: int) -> None:
+    """Threads may do this at once: they write the same values."""
+    for column in range(weights.log_odds.shape[1]):
+        mantissa, exponent = _weight(weights.log_odds, column, cells)
+        _set(weights, cells, column, mantissa, exponent)
+
+
+@kernel
+def fill_rows(weights: Weights, masks: Ints) -> None:
+    for cells in masks:
+        fill_row(weights, cells)
+
+
+@kernel
+def _fill_trivial(weights: Weights, masks: Ints, scratch: Floats) -> None:
+    mantissas, exponents = scratch[0], scratch[1]
+    for column in range(weights.log_odds.shape[1]):
+        top = ZERO_EXPONENT
+        for index, cells in enumerate(masks):
+            mantissas[index], exponents[index] = _weight(weights.log_odds, column, cells)
+            top = max(top, exponents[index])
+        total: Pair = (0.0, 0.0)
+        for index in range(len(masks)):
+            total = add(total, (mantissas[index] * power_of_two(exponents[index] - top), 0.0))
+        _set(weights, weights.values.shape[1] - 1, column, total[0], top)

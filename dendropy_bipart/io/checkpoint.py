@@ -5,7 +5,7 @@ from typing import Any
 
 from ..control import State
 from ..errors import InputError
-from .files import replacing
+from .files import draft_of, replacing
 from .store import build, creating, get, opening, put
 
 
@@ -36,4 +36,5 @@ class CheckpointFile:
             put(file, "state", state)
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        for path in (self._path, draft_of(self._path)):
+            path.unlink(missing_ok=True)

@@ -1,11 +1,11 @@
 """Opening input files, and replacing output files without ever leaving a damaged one."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from ..errors import InputError
 
@@ -13,14 +13,21 @@ PathLike = str | os.PathLike[str]
 
 
 def read_text(path: PathLike) -> str:
-    """Return a UTF-8 file's text, with any style of line ending turned into a newline."""
+    with opening_text(path) as file:
+        return file.read()
+
+
+@contextmanager
+def opening_text(path: PathLike) -> Iterator[TextIO]:
+    """Open a UTF-8 file, with any style of line ending turned into a newline."""
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with Path(path).open(encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    except UnicodeDecodeError as error:
+    except UnicodeDecodeError:
         raise InputError(
-            f"{path}: byte {error.start + 1} is not UTF-8 text. Save the file as plain text "
+            f"{path}: this is not UTF-8 text. Save the file as plain text "
             "in UTF-8, not compressed and not as a workbook."
         ) from None
 
@@ -42,11 +49,18 @@ def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[PathLike] = (), f
             raise _unwritable(output, error) from None
 
 
+def draft_of(path: Path) -> Path:
+    """Always the same name, so that the next run clears away what a killed one left."""
+    return path.with_name(f".{path.name}.part")
+
+
 @contextmanager
 def replacing(outputs: Sequence[Path]) -> Iterator[list[Path]]:
     """Yield a temporary path for each output, and rename them once all are complete on disk."""
-    drafts = [path.with_name(f".{secrets.token_hex(6)}.part{path.suffix}") for path in outputs]
+    drafts = [draft_of(path) for path in outputs]
     try:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)
         yield drafts
         for draft in drafts:
             with draft.open("r+b") as handle:

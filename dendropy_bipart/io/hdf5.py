@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..exact.result import ExactPosterior
 from ..genotypes import Genotypes
 from ..posterior import CladeValues, Estimate
+from ..sample.bclt.result import TreePosterior
 from ..sample.result import ChainPosterior
 from ..support import Support
 from .files import PathLike
@@ -19,7 +20,7 @@ from .store import build, creating, get, opening, put
 from .tree_text import format_trees
 from .trees import parse_trees
 
-_POSTERIORS: dict[str, type] = {kind.method: kind for kind in (ExactPosterior, ChainPosterior)}
+_POSTERIORS: dict[str, type] = {kind.method: kind for kind in (ExactPosterior, ChainPosterior, TreePosterior)}
 
 
 def is_hdf5(path: PathLike) -> bool:

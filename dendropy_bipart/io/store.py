@@ -1,6 +1,7 @@
 """What all our HDF5 files share: the version stamp, and dataclasses as groups."""
 
 import dataclasses
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,11 +22,12 @@ Record = TypeVar("Record")
 
 @contextmanager
 def creating(path: Path, kind: str) -> Iterator[h5py.File]:
-    # Through a Python file, a full disk is an ordinary OSError, and HDF5 takes no lock, which network
-    # file systems may refuse. None is needed: files are renamed into place and never changed.
-    with path.open("w+b") as handle, h5py.File(handle, "w", libver=("v110", "v110")) as file:
+    # Built in memory: HDF5 can crash on a full disk, and takes locks that network file systems refuse.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v110", "v110")) as file:
         file.attrs.update({"format": FORMAT, "format_version": FORMAT_VERSION, "kind": kind})
         yield file
+    path.write_bytes(image.getbuffer())
 
 
 @contextmanager

@@ -1,16 +1,18 @@
 """Reading Newick and NEXUS trees as inference tools write them."""
 
+import io
+import itertools
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 
 import dendropy
 from dendropy.utility.error import DataParseError
 
 from ..errors import InputError
-from .files import PathLike, read_text
+from .files import PathLike, opening_text
 
+_MAX_DEPTH = 1_000_000
 _QUOTED_OR_COMMENT = re.compile(r"\[[^\]]*\]|(?<![^\s(),:;=\]])'(?:[^']|'')*'")
 _PAIR = re.compile(r'\s*([^=,]+?)\s*=\s*(\{(?:[^{}]|\{[^{}]*\})*\}|"[^"]*"|[^,]*)\s*(?:,|$)')
 _ITEM = re.compile(r'"[^"]*"|\{[^{}]*\}|[^,\s][^,]*')
@@ -34,22 +36,61 @@ def read_tree(path: PathLike, *, index: int | None = None) -> dendropy.Tree:
 
 def read_trees(path: PathLike) -> list[dendropy.Tree]:
     """Read every tree of a Newick or NEXUS file; there is at least one."""
-    return parse_trees(read_text(path), str(path))
+    return list(stream_trees(path))
+
+
+def stream_trees(path: PathLike) -> Iterator[dendropy.Tree]:
+    """Yield the trees of a file one by one, never holding them all."""
+    with opening_text(path) as file:
+        yield from _trees_in(file, str(path))
 
 
 def parse_trees(text: str, source: str) -> list[dendropy.Tree]:
     """Parse Newick or NEXUS text, naming `source` in any error."""
-    nexus = text.lstrip()[:6].upper() == "#NEXUS"
+    return list(_trees_in(io.StringIO(text), source))
+
+
+def _trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
+    opening = ""
+    while not opening.strip() and (line := next(lines, "")):
+        opening += line
+    if not opening.strip():
+        raise _malformed(source, "it holds no tree")
+    nexus, lines = opening.lstrip()[:6].upper() == "#NEXUS", itertools.chain([opening], lines)
+    trees = dendropy.Tree.yield_from_files(
+        [_Characters(lines if nexus else _with_semicolons(lines))],
+        schema="nexus" if nexus else "newick",
+        taxon_namespace=dendropy.TaxonNamespace(is_case_sensitive=True),
+        preserve_underscores=True,
+        case_sensitive_taxon_labels=True,
+        extract_comment_metadata=False,
+    )
+    pending = iter(trees)
+    tree = _next_tree(pending, source)
+    if tree is None:
+        raise _malformed(source, "it holds no tree")
+    while tree is not None:
+        for node in tree.preorder_node_iter():
+            _adopt_metadata(node)
+        yield tree
+        tree = _next_tree(pending, source)
+
+
+class _Characters:
+    """Lines as the stream that DendroPy reads, one character at a time."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._characters = itertools.chain.from_iterable(lines)
+
+    def read(self, size: int) -> str:
+        return next(self._characters, "")
+
+
+def _next_tree(trees: Iterator[dendropy.Tree], source: str) -> dendropy.Tree | None:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(limit + _MAX_DEPTH)  # DendroPy recurses once per bracket, taking no C stack.
     try:
-        with _recursion_depth(text.count("(")):
-            trees = dendropy.TreeList.get(
-                data=text if nexus else _with_semicolons(text),
-                schema="nexus" if nexus else "newick",
-                taxon_namespace=dendropy.TaxonNamespace(is_case_sensitive=True),
-                preserve_underscores=True,
-                case_sensitive_taxon_labels=True,
-                extract_comment_metadata=False,
-            )
+        return next(trees, None)
     except DataParseError as error:
         if repeated := re.search(r"Duplicate taxon labels: (.*)", error.message):
             raise InputError(
@@ -57,44 +98,30 @@ def parse_trees(text: str, source: str) -> list[dendropy.Tree]:
             ) from None
         place = f", line {error.line_num}" if error.line_num else ""
         raise _malformed(source + place, error.message) from None
-    except (ValueError, TypeError, AttributeError, LookupError) as error:  # DendroPy, on cut-off text.
+    except UnicodeDecodeError:
+        raise
+    except (ValueError, TypeError, AttributeError, LookupError, RuntimeError) as error:  # On cut-off text.
         raise _malformed(source, str(error)) from None
-    if not trees:
-        raise _malformed(source, "it holds no tree")
-    for tree in trees:
-        for node in tree.preorder_node_iter():
-            _adopt_metadata(node)
-    return list(trees)
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def _malformed(place: str, cause: str) -> InputError:
     return InputError(f"{place}: not a valid Newick or NEXUS tree ({cause}). Check that the file is whole.")
 
 
-def _with_semicolons(text: str) -> str:
+def _with_semicolons(lines: Iterable[str]) -> Iterator[str]:
     """End each tree with a semicolon: SCITE and ScisTree end theirs with the line."""
-    bare = _QUOTED_OR_COMMENT.sub(lambda match: " " * len(match[0]), text)
-    if ";" in bare:
-        return text if bare.rstrip().endswith(";") else text + ";"
-    pieces, start, depth = [], 0, 0
-    for match in re.finditer(r"[()]", bare):
-        depth += 1 if match[0] == "(" else -1
-        line_start = bare.rfind("\n", start, match.start()) if match[0] == "(" and depth == 1 else -1
-        if line_start > start and ")" in bare[start:line_start]:
-            pieces.append(text[start:line_start])
-            start = line_start
-    return ";".join([*pieces, text[start:]]) + ";"
-
-
-@contextmanager
-def _recursion_depth(levels: int) -> Iterator[None]:
-    """Let DendroPy's parser recurse once per bracket. Python frames take no C stack."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + levels)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
+    depth, unended, comment = 0, False, ""
+    for line in lines:
+        bare = _QUOTED_OR_COMMENT.sub("", comment + line)
+        bare, comment, _ = bare.partition("[")  # A comment may go on over several lines.
+        if unended and depth == 0 and bare.lstrip().startswith("("):
+            yield ";"
+        depth += bare.count("(") - bare.count(")")
+        unended = not bare.rstrip().endswith(";") if bare.strip() else unended
+        yield line
+    yield ";" * unended
 
 
 def _adopt_metadata(node: dendropy.Node) -> None:

@@ -65,7 +65,7 @@ def write_results(
 
             located = "start" in segments and "end" in segments
             edges = [segments["start"].iloc[0] - 1, *segments["end"]] if located else None
-            plot_breakpoints(result, sites=edges).savefig(drafts[-1])
+            plot_breakpoints(result, sites=edges).savefig(drafts[-1], format=plot.suffix[1:])
 
 
 def _segment_table(result: BreakpointPosterior, segments: pd.DataFrame) -> pd.DataFrame:

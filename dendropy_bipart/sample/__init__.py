@@ -1,1 +1,1 @@
-"""The engines that sample: the Markov chain on conflict-free matrices."""
+"""The engines that sample: the Markov chain on conflict-free matrices, and the tree sampler in `bclt`."""

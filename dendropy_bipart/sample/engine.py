@@ -45,7 +45,7 @@ def solve(
     sampler = _Sampler(log_odds, sets, Costs(data), settings, team, control)
     chain = sampler.first_chain(n_runs)
     runner.compile(chain)  # Before the other ranks start, so that they find the cache written.
-    control.start_clock(settings.max_time)
+    control.start_clock(settings.seconds, settings.checkpoint_every)
     posterior = sampler.run(chain, runner)
     if posterior is None:
         control.save(chain)
@@ -127,7 +127,7 @@ class _Sampler:
 
     def unfinished(self, chain: Chain) -> ChainPosterior:
         """Judge what there is, from few enough states that little more time passes."""
-        allowed = 2.0 if self._control.interrupt.is_set() else max(2.0, 0.05 * self._settings.max_time)
+        allowed = 2.0 if self._control.interrupt.is_set() else max(2.0, 0.05 * self._settings.seconds)
         return self._judge(
             chain, math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
         )[0]
@@ -161,7 +161,10 @@ class _Sampler:
             self._wanted = 0.0
         else:
             self._wanted = factor * chain.sweeps
-            chain.length = int(chain.sweeps * min(max(1.1 * factor, 1.2), 3.0))
+            # The prediction is noisy, so check as often as keeps checks to a tenth of the work.
+            work = chain.sweeps * len(chain.heats) * self._costs.sweep
+            most = 1 + 20 * chain.kept.shape[1] * (self._costs.columns + 5000) / work
+            chain.length = int(chain.sweeps * max(1.15, min(1.1 * factor, most, 3.0)))
 
     def _judge(self, chain: Chain, step: int) -> tuple[ChainPosterior, float]:
         """The result from every `step`th state, and by what factor the runs must still grow."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Indices, Ints
 from ..parallel import Team
+from ..scoring.merges import cell_keys
 from .column import new_column_scratch
 from .data import finite, group_columns, needs_wide, padded
 from .measure import FITS, Chances, fill_chances, fill_comparisons, fill_hashes, summarise
@@ -103,7 +104,7 @@ class Estimator:
 
     def frequent_clades(self, *, in_any_run: bool) -> Bools:
         """The non-trivial clades of more than half the states: of all runs together, or of any one."""
-        keys = np.random.default_rng(0).integers(2**63, size=self._n_cells)
+        keys = cell_keys(self._n_cells)
         hashes = np.zeros((len(self._states), self._nowhere - self._n_cells), np.int64)
         self._team.split(
             len(hashes), lambda part: fill_hashes(self._part(part), keys, self._nowhere, hashes[part])

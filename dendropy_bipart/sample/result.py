@@ -77,9 +77,7 @@ class ChainPosterior:
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
         distinct, which = np.unique(sets, axis=0, return_inverse=True)
         estimate = self._estimate(self.estimator.summaries(distinct))
-        return Estimate(
-            *(array[which.ravel(), self.estimator.group_of[mutations]] for array in vars(estimate).values())
-        )
+        return estimate.at(which.ravel(), self.estimator.group_of[mutations])
 
     def majority(self) -> Bools:
         return self.estimator.frequent_clades(in_any_run=False)

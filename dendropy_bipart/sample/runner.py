@@ -27,9 +27,6 @@ class _Round:
     sweeps: Ints
 
 
-_Outcomes = dict[int, tuple[_Run, Indices, Floats]]
-
-
 class Runner:
     """Rank 0 holds the chain and calls `sweep`; the other ranks `serve`, and keep nothing between rounds."""
 
@@ -42,9 +39,8 @@ class Runner:
 
     def sweep(self, chain: Chain, count: int) -> None:
         started = time.monotonic()
-        outcomes = self._play(self._team.from_leader(lambda: self._round(chain, count)))
-        assert outcomes is not None
-        runs, kept, log_weights = zip(*(outcomes[index] for index in range(chain.n_runs)), strict=True)
+        outcomes = self._play(self._team.share(self._round(chain, count)))
+        runs, kept, log_weights = zip(*outcomes, strict=True)
         for index, run in enumerate(runs):
             chain.generators[index], chain.tallies[index] = run.generator, run.tally
             chain.replicas[index, chain.swept] = run.replicas
@@ -58,7 +54,7 @@ class Runner:
             self._play(round_)
 
     def dismiss(self) -> None:
-        self._team.from_leader(lambda: None)
+        self._team.share(None)
         self._spaces.clear()
 
     @staticmethod
@@ -71,14 +67,10 @@ class Runner:
         sweeps = np.array([chain.sweeps, chain.sweeps + count, chain.thinning])
         return _Round(runs, chain.heats[chain.swept].copy(), chain.mixes[chain.swept].copy(), sweeps)
 
-    def _play(self, round_: _Round) -> _Outcomes | None:
-        outcomes: _Outcomes = {}
-
-        def work(thread: int, index: int) -> None:
-            outcomes[index] = self._advance(thread, round_, index)
-
-        self._team.run(range(self._team.rank, len(round_.runs), self._team.size), work, lambda done: None)
-        return self._team.reduce(outcomes, lambda mine, theirs: mine | theirs)
+    def _play(self, round_: _Round) -> list[tuple[_Run, Indices, Floats]]:
+        return self._team.gather(
+            range(len(round_.runs)), lambda thread, index: self._advance(thread, round_, index)
+        )
 
     def _advance(self, thread: int, round_: _Round, index: int) -> tuple[_Run, Indices, Floats]:
         if thread not in self._spaces:

@@ -1,99 +1,26 @@
-"""The one place that knows threads and MPI. Engines see a `Team`, which may be a single process."""
+"""A team of MPI ranks, and joining the one that a launcher started."""
 
 import os
-import threading
 import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from .errors import InputError
-
-Value = TypeVar("Value")
-Task = TypeVar("Task")
+from ..errors import InputError, Unfinished
+from .team import Team, Value, usable_cores
 
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = (
     *("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID"),
     "SLURM_PROCID",
 )
-_STOP, _PART = 1, 2
-_POLL_SECONDS = 0.05
+_STOP, _PART, _INTERRUPT, _UNIT = range(1, 5)
 
 
 class RankFailure(RuntimeError):
     """An unexpected error on some rank; the message holds its traceback."""
-
-
-class Team:
-    """The threads of one process."""
-
-    rank = 0
-    size = 1
-    local_size = 1
-    """Ranks that share this machine's memory."""
-
-    def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or len(_cores())
-        self.workers = self.threads
-        """Threads on all ranks together."""
-
-    @property
-    def leads(self) -> bool:
-        return self.rank == 0
-
-    def from_leader(self, make: Callable[[], Value]) -> Value:
-        """Call `make` on rank 0 alone, and return its value on every rank."""
-        return make()
-
-    def receive(self) -> Any:
-        """The other ranks' side of `from_leader`."""
-        return self.from_leader(lambda: None)
-
-    def reduce(self, value: Value, combine: Callable[[Value, Value], Value]) -> Value | None:
-        """Combine all ranks' values, and return the result on rank 0."""
-        return value
-
-    def run(
-        self, tasks: Iterable[Task], work: Callable[[int, Task], None], tick: Callable[[int], None]
-    ) -> None:
-        """Call `work(thread, task)` for every task, and now and then `tick(tasks finished)`."""
-        pending, lock, stop = iter(tasks), threading.Lock(), threading.Event()
-        finished = [0] * self.threads
-
-        def serve(thread: int) -> None:
-            while not stop.is_set():
-                with lock:
-                    task = next(pending, None)
-                if task is None:
-                    return
-                work(thread, task)
-                finished[thread] += 1
-
-        with ThreadPoolExecutor(self.threads) as pool:
-            try:
-                running = {pool.submit(serve, thread) for thread in range(self.threads)}
-                while running:
-                    done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
-                    for future in done:
-                        future.result()
-                    self._check_peers()
-                    tick(sum(finished))
-            finally:
-                stop.set()
-
-    def split(self, count: int, work: Callable[[slice], None]) -> None:
-        """Call `work` on this process's threads, for slices that cover range(count)."""
-        step = max(1, -(-count // (8 * self.threads)))
-        parts = (slice(start, min(start + step, count)) for start in range(0, count, step))
-        self.run(parts, lambda thread, part: work(part), lambda done: None)
-
-    def _check_peers(self) -> None:
-        """Raise if another rank has failed."""
 
 
 class _Ranks(Team):
@@ -103,18 +30,19 @@ class _Ranks(Team):
     all ranks instead of leaving them waiting.
     """
 
-    def __init__(self, mpi: Any, world: Any) -> None:
-        self._world = world
+    def __init__(self, mpi: Any, world: Any, threads: int | None) -> None:
+        super().__init__()
+        self._world, self._interrupt_sent = world, False
+        self._sending: list[Any] = []
         self.rank, self.size = world.rank, world.size
         machine = world.Split_type(mpi.COMM_TYPE_SHARED)
-        self.local_size = machine.size
-        claims = Counter(core for cores in machine.allgather(_cores()) for core in cores)
-        self.threads = max(1, int(sum(1 / claims[core] for core in _cores()) + 1e-9))
-        self.workers = world.allreduce(self.threads)
+        self.local_rank, self.local_size = machine.rank, machine.size
+        claims = Counter(core for cores in machine.allgather(usable_cores()) for core in cores)
+        self.threads = max(1, int(sum(1 / claims[core] for core in usable_cores()) + 1e-9))
+        self.threads = threads or self.threads
+        self._threads_of = world.allgather(self.threads)
+        self.workers = sum(self._threads_of)
         self.failed = False
-
-    def set_threads(self, threads: int) -> None:
-        self.threads, self.workers = threads, threads * self.size
 
     def meet(self, error: Exception | None = None) -> None:
         others = [rank for rank in range(self.size) if rank != self.rank]
@@ -132,8 +60,7 @@ class _Ranks(Team):
             self.failed = True
             raise first
 
-    def from_leader(self, make: Callable[[], Value]) -> Value:
-        value = make() if self.leads else None
+    def share(self, value: Value) -> Value:
         self.meet()
         return self._world.bcast(value)
 
@@ -151,6 +78,20 @@ class _Ranks(Team):
     def _check_peers(self) -> None:
         if self._world.Iprobe(tag=_STOP):
             self.meet()
+        if not self.leads and self.interrupt.is_set() and not self._interrupt_sent:
+            self._interrupt_sent = True
+            self._world.Send(b"", 0, _INTERRUPT)
+        while self.leads and self._world.Iprobe(tag=_INTERRUPT):
+            self._world.Recv(bytearray(), tag=_INTERRUPT)
+            self.interrupt.set()
+
+    def _post(self, message: Any, rank: int) -> None:
+        self._sending.append(self._world.isend((self.rank, message), rank, _UNIT))
+
+    def _mail(self) -> Iterator[tuple[int, Any]]:
+        self._sending = [request for request in self._sending if not request.test()[0]]
+        while self._world.iprobe(tag=_UNIT):
+            yield self._world.recv(tag=_UNIT)
 
 
 def launched_rank() -> int:
@@ -165,20 +106,18 @@ def launched_team(threads: int | None = None) -> Iterator[Team]:
     if size == 1 or (size is None and not any(name in os.environ for name in _RANK_VARIABLES[:-1])):
         yield Team(threads)
         return
-    team = _join(size)
-    if threads:
-        team.set_threads(threads)
+    team = _join(size, threads)
     try:
         yield team
     except Exception as error:
         if team.failed:
             raise
         trace = f"rank {team.rank} failed.\n{traceback.format_exc()}"
-        team.meet(error if isinstance(error, InputError) else RankFailure(trace))
+        team.meet(error if isinstance(error, InputError | Unfinished) else RankFailure(trace))
     team.meet()
 
 
-def _join(size: int | None) -> _Ranks:
+def _join(size: int | None, threads: int | None) -> _Ranks:
     try:
         import mpi4py
 
@@ -204,20 +143,8 @@ def _join(size: int | None) -> _Ranks:
         MPI.Init_thread(MPI.THREAD_FUNNELED)
     if MPI.COMM_WORLD.size != (size or MPI.COMM_WORLD.size) or MPI.COMM_WORLD.size <= launched_rank():
         raise mismatch
-    return _Ranks(MPI, pkl5.Intracomm(MPI.COMM_WORLD))
+    return _Ranks(MPI, pkl5.Intracomm(MPI.COMM_WORLD), threads)
 
 
 def _from_environment(names: Iterable[str]) -> int | None:
     return next((int(os.environ[name]) for name in names if name in os.environ), None)
-
-
-def _cores() -> set[int]:
-    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
-
-
-def memory_bytes() -> int:
-    """The machine's memory, or the container's limit if that is lower."""
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(physical, int(text)) if text.isdigit() else physical

@@ -1,0 +1,1 @@
+"""Scoring batches of trees, on the CPU or a GPU."""

@@ -1,0 +1,125 @@
+"""The scorer's CPU back end: one fused kernel, vectorised over columns and threaded over trees."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints, aligned_zeros
+from ..jit import inline, kernel
+from ..lanes import filled, fma, halves, load, maximum, store
+from ..parallel import Team
+from ..wide import Numbers, exp, lane_access, lane_sum, log, new_numbers, plus, times
+from .merges import STACK_DEPTH, Merges
+from .tables import BLOCK, IMPOSSIBLE, Odds, Sets, Tables
+
+_get, _put = lane_access(BLOCK)
+_TILE = 16
+"""Trees that use a block of columns while it is in the first-level cache."""
+_PER_THREAD = 2_000_000
+"""The fewest products worth a thread."""
+
+
+class _Scratch(NamedTuple):
+    stack: Numbers
+    log_sums: Floats
+    """log s for a tile of trees."""
+    hashes: Ints
+
+
+class CpuBackend:
+    name = "the CPU"
+
+    def __init__(self, tables: Tables, threads: int | None) -> None:
+        self._tables, self._threads = tables, Team(threads).threads
+
+    def run(self, trees: Merges, sets: Sets, offsets: Floats) -> tuple[Floats, Floats]:
+        tables, log_cm = self._tables, np.zeros(len(trees))
+        width = len(tables.odds.counts)
+
+        def work(thread: int, part: slice) -> Floats:
+            stack = new_numbers(STACK_DEPTH * BLOCK, wide=tables.wide)
+            scratch = _Scratch(stack, aligned_zeros(_TILE, width), np.zeros(2 * tables.n_cells, np.int64))
+            sums = np.zeros((len(sets.log_weights), width + 1))
+            _score(trees[part], tables.odds, sets, offsets[part], scratch, log_cm[part], sums)
+            return sums
+
+        count = min(self._threads, 1 + trees.size * width // (2 * _PER_THREAD))
+        parts = [slice(len(trees) * part // count, len(trees) * (part + 1) // count) for part in range(count)]
+        return log_cm, work(0, parts[0]) if count == 1 else np.sum(Team(count).gather(parts, work), axis=0)
+
+
+@inline
+def _log_sum(rows: Merges, odds: Odds, block: int, stack: Numbers, log_sums: Floats) -> None:
+    """A clade's odds are the product of its children's, so no exponential is needed."""
+    n_cells, depth = len(rows) + 1, 0
+    first_cell = block * n_cells
+    total = top = _get(odds.trivial, block)
+    for row in range(len(rows)):
+        first, marked = rows[row, 0], rows[row, 1]
+        second = max(marked, ~marked)
+        if first < n_cells:
+            _put(stack, depth, top)
+            depth += 1
+            top = times(_get(odds.cells, first_cell + first), _get(odds.cells, first_cell + second))
+        elif second < n_cells:
+            top = times(top, _get(odds.cells, first_cell + second))
+        else:
+            depth -= 1
+            top = times(top, _get(stack, depth))
+        if marked >= 0:
+            total = plus(total, top)
+    store(log_sums, block, log(times(total, _get(odds.unit, block))))
+
+
+@inline
+def _log_cm(log_sums: Floats, odds: Odds) -> float:
+    total = worst = filled(0.0, BLOCK)
+    for block in range(len(log_sums) // BLOCK):
+        logs = load(log_sums, block, BLOCK)
+        total = fma(logs, load(odds.counts, block, BLOCK), total)
+        worst = maximum(worst, 0.0 - logs)
+    lower, upper = halves(total)
+    lower_worst, upper_worst = halves(maximum(worst + IMPOSSIBLE, 0.0))
+    return -np.inf if lane_sum(lower_worst + upper_worst) > 0 else lane_sum(lower + upper) + odds.offset
+
+
+@inline
+def _add_set(weight: float, log_weights: Floats, log_sums: Floats, counts: Floats, sums: Floats) -> None:
+    """Add the tree's weight times w / s to each column, and times the set's support to the last."""
+    log_unused = filled(0.0, BLOCK)
+    for block in range(len(log_sums) // BLOCK):
+        share = exp(maximum(load(log_weights, block, BLOCK) - load(log_sums, block, BLOCK), -800.0))
+        store(sums, block, fma(share, weight, load(sums, block, BLOCK)))
+        rest = maximum(1.0 - share, 1e-300)
+        # With what the subtraction lost put back, this is log1p(-share).
+        logs = log(rest) + ((1.0 - rest) - share) / maximum(rest, 0.5)
+        log_unused = fma(logs, load(counts, block, BLOCK), log_unused)
+    lower, upper = halves(log_unused)
+    sums[len(log_sums)] -= weight * math.expm1(lane_sum(lower + upper))
+
+
+@kernel
+def _score(
+    trees: Merges, odds: Odds, sets: Sets, offsets: Floats, scratch: _Scratch, log_cm: Floats, sums: Floats
+) -> None:
+    n_cells, hashes = trees.shape[1] + 1, scratch.hashes
+    for cell in range(n_cells):
+        hashes[cell] = sets.keys[cell]
+    for start in range(0, len(trees), _TILE):
+        tile = range(start, min(start + _TILE, len(trees)))
+        for block in range(len(odds.counts) // BLOCK):
+            for tree in tile:
+                _log_sum(trees[tree], odds, block, scratch.stack, scratch.log_sums[tree - start])
+        for tree in tile:
+            log_sums = scratch.log_sums[tree - start]
+            log_cm[tree] = _log_cm(log_sums, odds)
+            if not -745.0 < log_cm[tree] + offsets[tree] < 700.0:
+                continue
+            weight = math.exp(log_cm[tree] + offsets[tree])
+            _add_set(weight, sets.log_weights[0], log_sums, odds.counts, sums[0])
+            for row, (first, marked) in enumerate(trees[tree]):
+                clade = hashes[n_cells + row] = hashes[first] + hashes[max(marked, ~marked)]
+                place = np.searchsorted(sets.hashes, clade)
+                if marked >= 0 and place < len(sets.hashes) and sets.hashes[place] == clade:
+                    _add_set(weight, sets.log_weights[place + 1], log_sums, odds.counts, sums[place + 1])

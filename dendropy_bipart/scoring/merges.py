@@ -1,0 +1,137 @@
+"""Trees as merge arrays.
+
+A tree on n cells is n - 1 rows of two 32-bit node numbers. Cells are nodes 0 to n - 1, and row k joins
+two nodes into node n + k. A polytomy is a chain of rows; all but its last hold the second number
+complemented (~number), which marks them as no clade.
+
+Rows stand in *stack order*: postorder, with the larger child first and of equal ones that with the
+lowest cell. So equal binary trees have equal arrays, and a tree is evaluated on a stack of log2(n).
+"""
+
+import numpy as np
+
+from ..arrays import Indices, Ints
+from ..clades import Clades
+from ..jit import inline, kernel
+
+Merges = Indices
+"""Trees by n - 1 by 2."""
+
+STACK_DEPTH = 24
+
+
+def new_order_scratch(n_cells: int) -> Ints:
+    return np.zeros((4, 2 * n_cells), np.int64)
+
+
+def cell_keys(n_cells: int) -> Ints:
+    """Random numbers whose sum, wrapping around, identifies a set of cells."""
+    return np.random.default_rng(0).integers(2**63, size=n_cells)
+
+
+@inline
+def _first(merge: Indices) -> int:
+    return merge[0] + 0  # The sum has 64 bits, like every other index.
+
+
+@inline
+def _second(merge: Indices) -> int:
+    return max(merge[1], ~merge[1]) + 0
+
+
+@kernel
+def put_in_stack_order(rows: Indices, scratch: Ints, ordered: Indices) -> None:
+    """Copy one tree, whose rows may stand in any order so long as the root's is last."""
+    n_cells, order, rank, place, label = len(rows) + 1, scratch[0], scratch[1], scratch[2], scratch[3]
+    for cell in range(n_cells):
+        rank[cell], label[cell] = 2 * n_cells - 1 - cell, cell  # Size times n, plus more for a lower cell.
+    order[0], count = len(rows) - 1, min(1, len(rows))
+    for position in range(len(rows)):
+        for child in (_first(rows[order[position]]), _second(rows[order[position]])):
+            order[count] = child - n_cells
+            count += child >= n_cells
+    for position in range(len(rows) - 1, -1, -1):
+        row = order[position]
+        one, other = divmod(rank[rows[row, 0]], n_cells), divmod(rank[_second(rows[row])], n_cells)
+        rank[n_cells + row] = (one[0] + other[0]) * n_cells + max(one[1], other[1])
+    place[len(rows) + n_cells - 1] = len(rows) - 1
+    for row in order[: len(rows)]:
+        first, second, here = _first(rows[row]), _second(rows[row]), place[n_cells + row]
+        if rank[first] < rank[second]:
+            first, second = second, first
+        place[second], place[first] = here - 1, here - rank[second] // n_cells
+        for child in (first, second):
+            label[child] = child if child < n_cells else n_cells + place[child]
+        ordered[here, 0], ordered[here, 1] = (
+            label[first],
+            label[second] if rows[row, 1] >= 0 else ~label[second],
+        )
+
+
+def merges_of(clades: Clades) -> Indices:
+    n_cells = len(clades.leaf_order)
+    rows: list[list[int]] = []
+    joined: dict[int, int] = {}
+    for node, cell, parent in zip(
+        range(len(clades) - 1, -1, -1), clades.cell[::-1].tolist(), clades.parent[::-1].tolist(), strict=True
+    ):
+        number = cell
+        if cell < 0:
+            number = joined[node]
+            rows[number - n_cells][1] = ~rows[number - n_cells][1]
+        if parent in joined:
+            rows.append([joined[parent], ~number])
+            number = n_cells + len(rows) - 1
+        joined[parent] = number
+    ordered = np.zeros((n_cells - 1, 2), np.int32)
+    put_in_stack_order(np.array(rows, np.int32).reshape(-1, 2), new_order_scratch(n_cells), ordered)
+    return ordered
+
+
+@kernel
+def _fill_clade_hashes(trees: Merges, keys: Ints, hashes: Ints) -> None:
+    n_cells = len(keys)
+    for index, rows in enumerate(trees):
+        for row, merge in enumerate(rows):
+            for child in (_first(merge), _second(merge)):
+                hashes[index, row] += keys[child] if child < n_cells else hashes[index, child - n_cells]
+
+
+def clade_hashes(trees: Merges) -> Ints:
+    """For each row of each tree, the sum of its cells' keys."""
+    hashes = np.zeros(trees.shape[:2], np.int64)
+    _fill_clade_hashes(trees, cell_keys(trees.shape[1] + 1), hashes)
+    return hashes
+
+
+def tree_hashes(trees: Merges) -> Indices:
+    """64 bits that identify each binary tree."""
+    mixed = clade_hashes(trees).view(np.uint64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # A plain sum would lose the grouping.
+        mixed ^= mixed >> np.uint64(29)
+        mixed *= np.uint64(multiplier)
+    return mixed.sum(axis=1, dtype=np.uint64)
+
+
+@kernel
+def _fill_neighbours(trees: Merges, rows: Indices, scratch: Ints, found: Merges) -> None:
+    n_cells, count = trees.shape[1] + 1, 0
+    for tree in trees:
+        for row in range(len(rows)):
+            rows[row, 0], rows[row, 1] = tree[row, 0], tree[row, 1]
+        for upper in range(len(rows)):
+            for side in range(2):
+                lower, aunt = rows[upper, side] - n_cells, rows[upper, 1 - side]
+                for niece in range(2 if lower >= 0 else 0):
+                    rows[upper, 1 - side], rows[lower, niece] = rows[lower, niece], aunt
+                    put_in_stack_order(rows, scratch, found[count])
+                    rows[lower, niece], rows[upper, 1 - side] = rows[upper, 1 - side], aunt
+                    count += 1
+
+
+def neighbours(trees: Merges) -> Merges:
+    """The 2(n - 2) nearest-neighbour interchanges of each binary tree, tree after tree."""
+    n_rows = trees.shape[1]
+    found = np.zeros((len(trees) * 2 * max(n_rows - 1, 0), n_rows, 2), np.int32)
+    _fill_neighbours(trees, np.zeros((n_rows, 2), np.int32), new_order_scratch(n_rows + 1), found)
+    return found

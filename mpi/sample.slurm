@@ -1,0 +1,11 @@
+#!/bin/bash
+# sbatch mpi/sample.slurm input.h5 result.nex
+# Each rank makes one run of the Markov chain. Submit it again to go on after a time-out.
+#SBATCH --job-name=bipart-sample
+#SBATCH --ntasks=16
+#SBATCH --mem-per-cpu=4G
+#SBATCH --time=04:00:00
+#SBATCH --signal=TERM@120
+
+# Load the site's MPI and activate the Python environment here.
+srun python -m dendropy_bipart.sample "$1" -o "$2" --max-time 14000 --resume
