@@ -63,7 +63,7 @@ def reference(options: argparse.Namespace) -> None:
 
 def sublines(options: argparse.Namespace) -> None:
     genotypes, _ = real_data(options, "melanoma")
-    for n_cells, seed in itertools.product((14, 16), range(3)):
+    for n_cells, seed in [*itertools.product((14, 16), range(2)), (18, 0), (20, 0)]:
         chosen = genotypes.select(np.random.default_rng(seed).choice(genotypes.cells, n_cells, replace=False))
         exact = bp.annotate(None, chosen, method="exact")
         found, wanted = (

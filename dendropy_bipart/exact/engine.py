@@ -12,7 +12,7 @@ from ..errors import Unfinished, duration
 from ..parallel import Team, Unit
 from ..settings import Settings
 from .counting import count_trees
-from .limits import check_cells, refuse
+from .limits import MAX_UNPRUNED, check_cells, refuse
 from .normalise import normalise
 from .passes import Pass, Worker, first_units
 from .plan import Plan, make_plan
@@ -39,6 +39,7 @@ class Ledger:
     support: Floats
     flat: Floats
     table: Floats
+    n_terms: Floats
     row_of: Ints
 
     method = "exact"
@@ -105,6 +106,8 @@ class _Run:
 
     def _predict(self) -> float:
         """Time a little of the job. That also compiles, before other ranks could race to write the cache."""
+        if self._n_cells > MAX_UNPRUNED and not self._pruned:
+            return self._plan.seconds / self._team.workers
         short = self._plan.seconds < 0.5
         pace = self._worker.pace(glance=short)
         seconds = self._plan.seconds if short else pace * max(self._amount - self._done, 0)
@@ -116,7 +119,8 @@ class _Run:
         sittings = (
             _SITTINGS if self._control.resuming or (settings.max_time and self._control.checkpoints) else 1
         )
-        if self._seconds > settings.seconds * sittings and not self._done:
+        endless = self._n_cells > MAX_UNPRUNED and not self._pruned
+        if endless or (self._seconds > settings.seconds * sittings and not self._done):
             raise refuse(self._n_cells, self._seconds, self._team, settings.seconds)
 
     def finish(self, note: str, tolerance: float) -> ExactPosterior:

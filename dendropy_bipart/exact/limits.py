@@ -4,7 +4,9 @@ from ..errors import InputError, duration
 from ..parallel import Team, memory_bytes
 from .counting import count_trees
 
-MAX_CELLS = 16
+MAX_CELLS = 20
+MAX_UNPRUNED = 16
+"""Beyond this, trees cannot be numbered in 64 bits."""
 _ELSE = "Use --method mcmc, pool cells with --groups, or choose fewer with --cells"
 
 

@@ -17,7 +17,7 @@ from .limits import MAX_CELLS, check_memory, needed_bytes, nominal_seconds_per_t
 from .search import DROPPED, EFFORT, Search
 from .weights import Columns
 
-SECONDS_PER_EFFORT = 25e-9
+SECONDS_PER_EFFORT = 50e-9
 """The nominal cost of weighing one chunk of columns, with its share of the rest."""
 _QUICK_SECONDS = 40.0
 """On one nominal core. It does not depend on the machine, so neither does the method that `auto` takes."""
@@ -77,7 +77,7 @@ def pruning_plan(columns: Columns, tolerance: float, team: Team) -> Plan:
         threshold = min(threshold - 1.1 * excess, allowed)
     seconds = effort * SECONDS_PER_EFFORT * (2 if columns.n_extreme else 1)
     return Plan(
-        columns, bounds, threshold, effort, seconds + trees * nominal_seconds_per_tree(len(columns.counts))
+        columns, bounds, threshold, effort, seconds + 2 * trees * nominal_seconds_per_tree(len(columns.counts))
     )
 
 

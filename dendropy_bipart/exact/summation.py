@@ -44,6 +44,7 @@ class Totals(NamedTuple):
     flat: Floats
     table: Floats
     """(blocks, rows, 2, BLOCK): mu CM / s over the trees that hold a clade; for "clade" 2^n, over all."""
+    n_terms: Floats
     row_of: Ints
     """Each clade's row of the table, or -1; the last entry is the number of rows in use."""
 
@@ -56,6 +57,7 @@ def new_totals(weights: Weights) -> Totals:
         support=np.zeros((n_sets - 1, 2)),
         flat=np.zeros((n_sets - 1, 2)),
         table=aligned_zeros(n_blocks, min(n_sets, 2 * TAPE_LENGTH + 1), 2, BLOCK),
+        n_terms=np.zeros(1),
         row_of=np.append(np.full(n_sets, -1), 0),
     )
 
@@ -108,6 +110,7 @@ def combine(totals: Totals, other: Totals) -> Totals:
     totals = with_room(totals, len(new))
     totals.row_of[new] = totals.row_of[-1] + np.arange(len(new))
     totals.row_of[-1] += len(new)
+    totals.n_terms[0] += other.n_terms[0]
     _add_rows(totals.table, totals.row_of[clades], other.table, other.row_of[clades])
     for mine, theirs in zip(totals[1:4], other[1:4], strict=True):
         rows = np.arange(len(mine))
@@ -220,6 +223,7 @@ def add_terms(
     tape: Records, totals: Totals, weights: Weights, scratch: Scratch, support_scratch: SupportScratch
 ) -> None:
     """Add the trees on a tape to the totals."""
+    totals.n_terms[0] += len(tape)
     n_slots = _assign_slots(tape, totals, weights, scratch)
     _multiply_out(tape, n_slots, weights, scratch)
     magnitude = _make_terms(tape, scratch, totals)

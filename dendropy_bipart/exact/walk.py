@@ -18,6 +18,7 @@ from ..arrays import Floats, Ints, Records
 from ..bits import count_bits, lowest_bit
 from ..jit import inline, kernel
 from .counting import count_forests, count_trees
+from .limits import MAX_UNPRUNED
 
 TAPE_LENGTH = 512
 
@@ -50,8 +51,8 @@ def new_walk(n_cells: int) -> Walk:
         openings=np.zeros(2 * n_cells + 2, _OPENING),
         tape=np.zeros(TAPE_LENGTH, _ENTRY),
         node_factor=np.array([(-1.0) ** size * factorial(size - 1) if size > 1 else 1.0 for size in sizes]),
-        trees=np.array([count_trees(size) for size in sizes]),
-        forests=np.array([count_forests(size) for size in sizes]),
+        trees=np.array([count_trees(size) for size in sizes[: MAX_UNPRUNED + 1]]),
+        forests=np.array([count_forests(size) for size in sizes[: MAX_UNPRUNED + 1]]),
     )
 
 
@@ -110,7 +111,7 @@ def _trees_below(walk: Walk, depth: int) -> int:
 @kernel
 def seek(walk: Walk, position: int) -> int:
     """Go to the tree at `position`, counted from 0, and return its depth."""
-    n_cells = len(walk.trees) - 1
+    n_cells = len(walk.node_factor) - 1
     everyone = (1 << n_cells) - 1
     star = walk.levels[0]
     # The star's "clade" is the row after all sets of cells, which holds the trivial clades' weight.
