@@ -2,10 +2,11 @@
 
 from .annotate import annotate
 from .errors import InputError, Unfinished
+from .evidence import ReadModel
 from .genotypes import Genotypes
+from .io.any_tree import read_tree
 from .io.hdf5 import load
 from .io.matrix import read_genotypes
-from .io.trees import read_tree
 from .score import score
 from .settings import Settings
 from .simulate import Simulation, simulate
@@ -15,6 +16,7 @@ from .version import __version__
 __all__ = [
     "Genotypes",
     "InputError",
+    "ReadModel",
     "Settings",
     "Simulation",
     "Support",

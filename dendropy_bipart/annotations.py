@@ -40,8 +40,7 @@ def _annotations(support: Support, row: int) -> dict[str, Any]:
     probability, converged = values.probability.value[row], values.probability.converged[row]
     if converged.all():
         found["bipart_expected_mutations"] = float(support.expected_mutations[row])
-    candidates = np.flatnonzero(converged & (probability > 0))
-    leading = candidates[np.argsort(-probability[candidates], kind="stable")[:LEADING_MUTATIONS]]
+    leading = support.leading_mutations(row)[:LEADING_MUTATIONS]
     if len(leading):
         found["bipart_mutations"] = [safe_name(support.genotypes.mutations[column]) for column in leading]
         found["bipart_probabilities"] = probability[leading].tolist()

@@ -41,6 +41,12 @@ class Clades:
             cells.append(first_cell if index < 0 else -1)
         return cls(np.array(parents), np.array(cells))
 
+    @classmethod
+    def from_columns(cls, matrix: Bools) -> "Clades":
+        """The tree that a conflict-free matrix of cells by mutations yields."""
+        sets = np.unique(matrix.T, axis=0)
+        return cls.from_sets(sets[(sets.sum(axis=1) > 1) & ~sets.all(axis=1)])
+
     def __len__(self) -> int:
         return len(self.parent)
 

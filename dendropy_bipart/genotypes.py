@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from .names import Names, repeated, told_apart
 MISSING = 3
 MAX_LOG_ODDS = 1e7
 MAX_MUTATIONS = 2_000_000
-MAX_ENTRIES = 250_000_000
+MAX_ENTRIES = 100_000_000
 
 Labels = Iterable[object] | None
 
@@ -32,8 +33,10 @@ class Genotypes:
     log_odds: Floats
     cells: tuple[str, ...]
     mutations: tuple[str, ...]
-    fp: float | None = None
-    fn: float | None = None
+    fp: float | Floats | None = None
+    fn: float | Floats | None = None
+    source: str = ""
+    """How the input was read, in words."""
 
     def __post_init__(self) -> None:
         log_odds = _matrix(self.log_odds).copy(order="C")
@@ -53,25 +56,24 @@ class Genotypes:
 
     @classmethod
     def from_calls(
-        cls, calls: ArrayLike, *, fp: float, fn: float, cells: Labels = None, mutations: Labels = None
+        cls, calls: ArrayLike, *, fp: ArrayLike, fn: ArrayLike, cells: Labels = None, mutations: Labels = None
     ) -> "Genotypes":
         """Convert calls (0, 1, and 3 or NaN for missing), taking 0 and 1 as equally likely beforehand.
 
-        `fp` is the chance of calling an absent mutation and `fn` that of missing a present one.
+        `fp` is the chance of calling an absent mutation and `fn` that of missing a present one; each is
+        one rate, or one for each mutation.
 
         >>> Genotypes.from_calls([[1, 3]], fp=0.1, fn=0.1).log_odds.round(3).tolist()
         [[2.197, 0.0]]
         """
-        check_rates(fp, fn)
         values = _matrix(calls)
+        alpha, beta = check_rates(fp, fn, values.shape[1])
         names = _default_names(cells, len(values)), _default_names(mutations, values.shape[1])
         legal = np.isin(values, (0, 1, MISSING)) | np.isnan(values)
         _require(legal, values, *names, CALL_CODES)
         with np.errstate(divide="ignore"):
-            present, absent = np.log1p(-fn) - np.log(fp), np.log(fn) - np.log1p(-fp)
-        return cls(
-            np.select([values == 1, values == 0], [present, absent], 0.0), *names, float(fp), float(fn)
-        )
+            present, absent = np.log1p(-beta) - np.log(alpha), np.log(beta) - np.log1p(-alpha)
+        return cls(np.select([values == 1, values == 0], [present, absent], 0.0), *names, alpha, beta)
 
     @classmethod
     def from_probabilities(
@@ -87,6 +89,10 @@ class Genotypes:
     @property
     def missing_share(self) -> float:
         return float(np.mean(self.log_odds == 0))
+
+    def describe(self) -> str:
+        sizes = f"{len(self.cells):,} cells by {len(self.mutations):,} mutations"
+        return f"Read {sizes}, {self.missing_share:.1%} missing{f' ({self.source})' * bool(self.source)}."
 
     @cached_property
     def cell_names(self) -> Names:
@@ -144,15 +150,24 @@ CALL_CODES = (
 PROBABILITY_CODES = "Probabilities lie from 0 to 1, with ? or NA for missing."
 
 
-def check_rates(fp: float, fn: float) -> None:
-    for option, rate in (("--fp", fp), ("--fn", fn)):
-        if not 0 <= rate < 1:
-            raise InputError(f"{option} is {rate}. Give a rate of at least 0 and below 1, not a percentage.")
-    if fp + fn >= 1:
+def check_rates(fp: ArrayLike, fn: ArrayLike, n_mutations: int) -> tuple[Any, Any]:
+    """Return each rate as a number, or as an array with one for each mutation."""
+    rates = [np.asarray(rate, dtype=np.float64) for rate in (fp, fn)]
+    for option, rate in zip(("--fp", "--fn"), rates, strict=True):
+        if rate.shape not in ((), (n_mutations,)):
+            raise InputError(
+                f"{option} has {rate.size:,} rates for {n_mutations:,} mutations. Give one, or one for each."
+            )
+        if len(wrong := rate[~((rate >= 0) & (rate < 1))]):
+            raise InputError(
+                f"{option} is {wrong[0]:g}. Give a rate of at least 0 and below 1, not a percentage."
+            )
+    if (rates[0] + rates[1] >= 1).any():
         raise InputError(
-            f"--fp {fp} and --fn {fn} sum to 1 or more, so a call of 1 would be no evidence of a mutation. "
+            "--fp and --fn sum to 1 or more, so a call of 1 would be no evidence of a mutation. "
             "Give error rates that sum to less than 1."
         )
+    return tuple(rate if rate.ndim else float(rate) for rate in rates)  # type: ignore[return-value]
 
 
 def check_size(n_cells: int, n_mutations: int) -> None:

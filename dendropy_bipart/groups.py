@@ -12,9 +12,10 @@ from .trees import leaf_names, match_tree
 
 
 def is_on_cells(tree: dendropy.Tree, genotypes: Genotypes, cluster_of: Mapping[str, str]) -> bool:
-    """Whether more leaves are named after cells than after clusters."""
+    """Whether there is a leaf for every cell, or more leaves are named after cells than after clusters."""
     leaves, clusters = leaf_names(tree), Names(sorted(set(cluster_of.values())), "cluster")
-    return sum(genotypes.cell_names.get(leaf) is not None for leaf in leaves) > sum(
+    numbered = len(leaves) == len(genotypes.cells) > len(set(cluster_of.values()))
+    return numbered or sum(genotypes.cell_names.get(leaf) is not None for leaf in leaves) > sum(
         clusters.get(leaf) is not None for leaf in leaves
     )
 

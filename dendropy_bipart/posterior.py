@@ -41,6 +41,9 @@ class Posterior(Protocol):
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
         """f of each row of `sets` with the mutation beside it."""
 
+    def favourites(self, mutations: Ints) -> Bools:
+        """For each of these mutations, the likeliest set of cells found."""
+
     def majority(self) -> Bools:
         """The non-trivial clades whose support exceeds one half."""
 

@@ -32,14 +32,20 @@ def score(
     >>> score(trees, genotypes)["log_probability"].round(2).tolist()
     [-0.0, -1.68]
     """
+    return score_named(trees, genotypes, Settings(method=Method.BCLT, device=device, threads=threads), "tree")
+
+
+def score_named(
+    trees: Iterable[dendropy.Tree], genotypes: Genotypes, settings: Settings, name: str
+) -> pd.DataFrame:
+    """`score`, calling a faulty tree by `name` and its number."""
     from .scoring.merges import merges_of
     from .scoring.scorer import Scorer
 
-    Settings(method=Method.BCLT, device=device, threads=threads)  # Checks the two options.
-    scorer = Scorer(genotypes.log_odds, device=device, threads=threads)
+    scorer = Scorer(genotypes.log_odds, device=settings.device, threads=settings.threads)
 
     def convert(number: int, tree: dendropy.Tree) -> Any:
-        with naming(f"tree {number}"):
+        with naming(f"{name} {number}"):
             return merges_of(match_tree(tree, genotypes))
 
     converted, scores = itertools.starmap(convert, enumerate(trees, 1)), [np.zeros(0)]

@@ -33,7 +33,7 @@ def simulate(
     and then each call hidden with probability `missing`.
     """
     check_size(max(n_cells, 0), max(n_mutations, 0))
-    check_rates(fp, fn)
+    check_rates(fp, fn, n_mutations)
     if not 0 <= missing <= 1:
         raise InputError(f"--missing is {missing}. Give a share from 0 to 1.")
     if seed is not None and seed < 0:

@@ -5,18 +5,21 @@ import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dendropy
 import numpy as np
 import pandas as pd
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 from .clades import Clades
 from .genotypes import Genotypes
 from .io.files import PathLike
 from .posterior import CladeValues, Posterior
 from .questions import Pair, Questions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,11 +147,34 @@ class Support:
 
         save(self, path, force=force)
 
-    def write(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the annotated tree, and beside it the two tables and the HDF5 file."""
+    def write(
+        self, path: PathLike, *, force: bool = False, collapse: float | None = None, report: bool = False
+    ) -> list[str]:
+        """Write the annotated tree, and beside it the two tables, the HDF5 file and perhaps the report.
+
+        Clades with a support below `collapse` are contracted in the tree. Returns notes on what the
+        tree file does not hold.
+        """
         from .io.results import write
 
-        write(self, path, force=force)
+        return write(self, path, force=force, collapse=collapse, report=report)
+
+    def plot(self, *, colour: str | None = None) -> "Figure":
+        """The tree, coloured by "support" or "transfer", beside the observed matrix."""
+        from .plot import draw
+
+        return draw(self, colour)
+
+    def leading_mutations(self, node: int) -> Ints:
+        """The mutations with a converged f above 0 on a node, the most probable first."""
+        probability, converged = self.values.probability.value[node], self.values.probability.converged[node]
+        candidates = np.flatnonzero(converged & (probability > 0))
+        return candidates[np.argsort(-probability[candidates], kind="stable")]
+
+    def weakest_nodes(self) -> Ints:
+        """The nodes that have a support, by rising support and then transfer support."""
+        order = np.lexsort((self.values.transfer.value, self.values.support.value.round(3)))
+        return order[self.nodes.non_trivial[order]]
 
     def _cell_list(self, rows: Iterable[int]) -> str:
         line = io.StringIO()

@@ -98,7 +98,7 @@ def _keep_leaves(tree: dendropy.Tree, kept: set[dendropy.Node]) -> None:
     tree.suppress_unifurcations()
 
 
-def root_at(tree: dendropy.Tree, outgroup: Sequence[str], genotypes: Genotypes) -> None:
+def root_at(tree: dendropy.Tree, outgroup: Sequence[str], genotypes: Genotypes | None) -> None:
     """Put the root on the branch to the outgroup, whose leaves stay only if they are cells."""
     names = leaf_names(tree)
     index, leaves = Names(names, "leaf"), list(tree.leaf_node_iter())
@@ -121,7 +121,9 @@ def root_at(tree: dendropy.Tree, outgroup: Sequence[str], genotypes: Genotypes) 
             "or all the leaves on one side of a branch."
         )
     _reroot_above(tree, below)
-    strangers = {leaf for leaf, name in outside.items() if genotypes.cell_names.get(name) is None}
+    strangers = {
+        leaf for leaf, name in outside.items() if genotypes and genotypes.cell_names.get(name) is None
+    }
     _keep_leaves(tree, set(leaves) - strangers)
 
 
@@ -142,3 +144,15 @@ def _reroot_above(tree: dendropy.Tree, node: dendropy.Node) -> None:
         node.edge.length = root.child_nodes()[0].edge.length = node.edge.length / 2
     root.insert_child(0, node)
     tree.seed_node = root
+
+
+def contract(tree: dendropy.Tree, weak: set[dendropy.Node]) -> None:
+    """Replace these inner nodes by their children, keeping every distance from the root."""
+    for node in list(tree.postorder_internal_node_iter()):
+        children = []
+        for child in node.child_nodes():
+            for heir in child.child_nodes() if child in weak else [child]:
+                if heir is not child and child.edge.length is not None:
+                    heir.edge.length = (heir.edge.length or 0.0) + child.edge.length
+                children.append(heir)
+        node.set_child_nodes(children)

@@ -1,13 +1,19 @@
 import contextlib
 import io
 import json
+import os
+import re
+import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart import cli
@@ -82,3 +88,19 @@ def command(*arguments):
         except SystemExit as ending:
             return Outcome(ending.code or 0, out.getvalue(), err.getvalue())
     raise AssertionError("the command did not exit")
+
+
+def figtree_labels(path):
+    """Each text that FigTree draws, and how far down it stands."""
+    if not shutil.which("figtree"):
+        pytest.skip("FigTree is not installed")
+    environment = os.environ | {"LC_ALL": "C.UTF-8"}
+    subprocess.run(
+        ["figtree", "-graphic", "SVG", path, "tree.svg"], check=True, capture_output=True, env=environment
+    )
+    labels = []
+    for group in ElementTree.parse("tree.svg").iter("{http://www.w3.org/2000/svg}g"):
+        for text in group.findall("{http://www.w3.org/2000/svg}text"):
+            shift = re.findall(r"[-\d.]+", text.get("transform") or group.get("transform") or "0")[-1]
+            labels.append((text.text, float(text.get("y")) + float(shift)))
+    return labels

@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import pandas as pd
@@ -15,7 +14,7 @@ import pytest
 
 import dendropy_bipart as bp
 
-from .helpers import RATES, TABLE, TREE, clades_of, command, contents, leaves_below, read_tsv
+from .helpers import RATES, TABLE, TREE, clades_of, command, contents, figtree_labels, leaves_below, read_tsv
 
 ANNOTATE = ("annotate", "m.tsv", "t.nwk", *RATES)
 MELANOMA = ("--cells", "C1,C4,C22,C2,C5,C17,C19,C23,C10", "--fp", "0.0001", "--fn", "0.075")
@@ -191,13 +190,7 @@ def test_it_runs_with_no_cache_folder_and_no_mpi4py(folder, expected):
 
 
 def figtree_texts(path):
-    if not shutil.which("figtree"):
-        pytest.skip("FigTree is not installed")
-    subprocess.run(
-        ["figtree", "-graphic", "SVG", path, "tree.svg"], check=True, capture_output=True, timeout=120
-    )
-
-    return re.findall(r"<text[^>]*>([^<]*)</text", Path("tree.svg").read_text())
+    return [text for text, _ in figtree_labels(path)]
 
 
 def test_figtree_shows_the_support(expected):

@@ -105,7 +105,9 @@ def test_reference_values_up_to_16_cells(name):
 
 def test_eighteen_cells_against_the_chain():
     data = bp.simulate(18, 64, fp=1e-6, fn=1e-3, seed=1)
-    exact, sampled = (bp.annotate(data.tree, data.genotypes, method=name, seed=1) for name in ("exact", "mcmc"))
+    exact, sampled = (
+        bp.annotate(data.tree, data.genotypes, method=name, seed=1) for name in ("exact", "mcmc")
+    )
     assert exact.converged
     np.testing.assert_allclose(sampled.values.probability.value, exact.values.probability.value, atol=0.02)
     with pytest.raises(bp.InputError, match="would take about"):

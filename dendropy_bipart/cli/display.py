@@ -1,5 +1,6 @@
 """Progress and summaries, on standard error."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -10,7 +11,6 @@ from rich.console import Console
 
 from ..control import Progress, no_progress
 from ..errors import duration
-from ..genotypes import Genotypes
 from ..support import Support
 from .running import say
 
@@ -52,11 +52,6 @@ class _Log:
             say(f"  {done:.0%} after {duration(now - self._started)}")
 
 
-def describe_input(genotypes: Genotypes) -> str:
-    cells, mutations = len(genotypes.cells), len(genotypes.mutations)
-    return f"Read {cells:,} cells by {mutations:,} mutations, {genotypes.missing_share:.1%} missing."
-
-
 def describe_run(support: Support) -> str:
     run = support.provenance
     ranks = f" in {run['ranks']} ranks" if run["ranks"] > 1 else ""
@@ -66,17 +61,23 @@ def describe_run(support: Support) -> str:
 
 
 def describe_clades(support: Support) -> str:
-    clades = support.clades[support.nodes.non_trivial].sort_values("support", kind="stable")
+    clades = support.clades.iloc[support.weakest_nodes()]
     tree = "The tree" if support.provenance["tree_given"] else "The majority-support tree"
     if clades.empty:
         return f"{tree} has no clade below its root."
+    clades = clades[support.values.support.converged[clades.index]]
+    if clades.empty:
+        return f"{tree} has no clade with a converged support."
     weak = clades[clades["support"] < 0.95]
+    count = f"{len(clades):,} clades" + " with a converged support" * (
+        len(clades) < support.nodes.non_trivial.sum()
+    )
     lines = [
-        f"{tree} has {len(clades):,} clades, {len(clades) - len(weak):,} with a support of 0.95 or more."
+        f"{tree} has {count}, {len(clades) - len(weak):,} at 0.95 or more."
+        + " The weakest:" * (len(weak) > 0)
     ]
     for clade in weak.head(_WEAKEST).itertuples():
         cells = clade.cells if len(clade.cells) <= 60 else f"{clade.cells[:45]}... ({clade.n_cells:,} cells)"
-        lines.append(f"  {clade.node:<6} support {clade.support:.3f}  {cells}")
-    if len(weak):
-        lines[0] += " The weakest:"
+        transfer = "" if math.isnan(clade.transfer_support) else f", transfer {clade.transfer_support:.3f}"
+        lines.append(f"  {clade.node:<6} support {clade.support:.3f}{transfer}  {cells}")
     return "\n".join(lines)

@@ -1,40 +1,71 @@
 """From the files and options of a command line to a checked job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import dendropy
 
 from ..annotate import Job
 from ..errors import InputError, naming
+from ..evidence import ReadModel
 from ..genotypes import Genotypes
 from ..groups import is_on_cells, pool_leaves
+from ..io.any_tree import read_tree
 from ..io.groups import read_groups
 from ..io.hdf5 import is_hdf5, read_input
-from ..io.matrix import Format, read_genotypes
+from ..io.matrix import Format, read_genotypes, recognise
 from ..io.pairs import split_names
-from ..io.trees import read_tree
-from ..trees import keep_cells, root_at
+from ..leaves import name_leaves
+from ..trees import keep_cells, leaf_names, root_at
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """The fields are the options of the same names."""
+
     matrix: Path
     tree: Path | None = None
-    fp: float | None = None
-    fn: float | None = None
+    fp: str | None = None
+    fn: str | None = None
     format: Format | None = None
+    cell_names: Path | None = None
+    mutation_names: Path | None = None
+    dropout: float | None = None
+    read_error: float | None = None
+    transposed: bool = False
     cells: str | None = None
     groups: Path | None = None
     outgroup: str | None = None
+    leaves: str | None = None
     tree_index: int | None = None
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.matrix, self.tree, self.groups) if path]
+        given = (
+            self.matrix,
+            self.tree,
+            self.groups,
+            self.cell_names,
+            self.mutation_names,
+            _rate(self.fp),
+            _rate(self.fn),
+        )
+        return [path for path in given if isinstance(path, Path)]
 
-    def source(self) -> "Source":
-        everyone, tree = self._read_matrix()
+    @property
+    def is_stored(self) -> bool:
+        """Whether the matrix is an HDF5 file of ours."""
+        return (
+            is_hdf5(self.matrix)
+            and self.format not in (Format.H5AD, Format.TAPESTRI)
+            and not recognise(self.matrix)
+        )
+
+    def source(self, tree: dendropy.Tree | None) -> "Source":
+        """Read the matrix; the leaves of `tree` may show that it is transposed."""
+        with naming(self.tree):
+            leaves = [] if tree is None else leaf_names(tree)
+        everyone, stored_tree = self._read_matrix(leaves)
         cluster_of = read_groups(self.groups, everyone) if self.groups else None
         chosen = everyone
         if self.cells is not None:
@@ -44,31 +75,51 @@ class Inputs:
             with naming(f"{self.matrix}, --cells"):
                 chosen = everyone.select(names)
         if cluster_of is None:
-            return Source(self, everyone, chosen, chosen, None, tree)
+            return Source(self, everyone, chosen, chosen, None, stored_tree)
         with naming(self.groups):
             pooled = chosen.pool({cell: cluster_of[cell] for cell in chosen.cells if cell in cluster_of})
-        return Source(self, everyone, chosen, pooled, cluster_of, tree)
+        return Source(self, everyone, chosen, pooled, cluster_of, stored_tree)
 
-    def job(self) -> Job:
-        source = self.source()
-        tree = read_tree(self.tree, index=self.tree_index) if self.tree else source.stored_tree
-        if tree is None and (self.outgroup is not None or self.tree_index is not None):
-            raise InputError("--outgroup and --tree-index need a tree. Give one after the matrix.")
+    def job(self) -> tuple[Job, str]:
+        """The job, and a description of what was read."""
+        given = read_tree(self.tree, index=self.tree_index) if self.tree else None
+        source = self.source(given)
+        tree = source.stored_tree if given is None else given
+        if tree is None and (self.outgroup, self.leaves, self.tree_index) != (None, None, None):
+            raise InputError("--outgroup, --leaves and --tree-index need a tree. Give one after the matrix.")
         tree = None if tree is None else source.fitted(tree)
-        with naming(" and ".join(map(str, self.paths))):
-            return Job.prepare(tree, source.genotypes)
+        with naming(" and ".join(str(path) for path in (self.matrix, self.tree) if path)):
+            return Job.prepare(tree, source.genotypes), source.describe()
 
-    def _read_matrix(self) -> tuple[Genotypes, dendropy.Tree | None]:
-        if not is_hdf5(self.matrix):
-            return read_genotypes(
-                self.matrix, fp=self.fp, fn=self.fn, format=self.format or Format.TABLE
-            ), None
-        stored = read_input(self.matrix)
-        if (self.fp, self.fn, self.format) != (None, None, None):
+    def _read_matrix(self, leaves: list[str]) -> tuple[Genotypes, dendropy.Tree | None]:
+        names = ("fp", "fn", "format", "cell_names", "mutation_names", "dropout", "read_error", "transposed")
+        given = {
+            name: value for name in names if (value := getattr(self, name)) is not None and value is not False
+        }
+        if self.is_stored:
+            stored = read_input(self.matrix)
+            if given:
+                options = ", ".join(f"--{name.replace('_', '-')}" for name in given)
+                raise InputError(
+                    f"{self.matrix} already holds its names and error rates. Leave out {options}."
+                )
+            return stored
+        model = {name: given.pop(name) for name in ("dropout", "read_error") if name in given}
+        given |= {"fp": _rate(self.fp), "fn": _rate(self.fn), "model": ReadModel(**model) if model else None}
+        return read_genotypes(self.matrix, leaves=leaves, **given), None
+
+
+def _rate(text: str | None) -> float | Path | None:
+    if text is None:
+        return None
+    try:
+        return float(text)
+    except ValueError:
+        if not Path(text).is_file():
             raise InputError(
-                f"{self.matrix} already holds its error rates. Leave out --fp, --fn and --format."
-            )
-        return stored
+                f"the rate {text!r} is neither a number nor a file. Give a number such as 0.01."
+            ) from None
+        return Path(text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +133,7 @@ class Source:
     """The chosen cells, pooled if there are groups."""
     cluster_of: dict[str, str] | None
     stored_tree: dendropy.Tree | None
+    notes: set[str] = field(default_factory=set)
 
     def fitted(self, tree: dendropy.Tree) -> dendropy.Tree:
         inputs, known, kept = self.inputs, set(self.everyone.cells), self.chosen
@@ -89,10 +141,24 @@ class Source:
             on_cells = not self.cluster_of or is_on_cells(tree, self.everyone, self.cluster_of)
             if self.cluster_of and not on_cells:
                 known, kept = set(self.cluster_of.values()), self.genotypes
+            elif inputs.tree:
+                self.notes.add(name_leaves(tree, self.everyone, inputs.leaves))
             if inputs.outgroup is not None:
                 root_at(tree, split_names(inputs.outgroup), kept)
+            elif tree.is_rooted is None and tree.seed_node.num_child_nodes() == 3:
+                self.notes.add(
+                    "The root has three children. If the tree is unrooted, as CellPhy's are, give --outgroup."
+                )
             if inputs.cells is not None:
                 keep_cells(tree, kept, known - set(kept.cells))
             if self.cluster_of and on_cells:
                 pool_leaves(tree, self.chosen, self.cluster_of)
         return tree
+
+    def describe(self) -> str:
+        lines = [self.everyone.describe()]
+        if self.chosen is not self.everyone:
+            lines.append(f"Using {len(self.chosen.cells):,} of the cells.")
+        if self.cluster_of:
+            lines.append(f"Pooled them into {len(self.genotypes.cells):,} clusters.")
+        return "\n".join([*lines, *sorted(filter(None, self.notes))])

@@ -1,84 +1,96 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, in the groups that `with_options` takes."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..io.matrix import Format
+from ..leaves import Leaves
 from ..settings import Device, Method, Weighting
 
-_INPUT, _ENGINE = "Input", "Computation"
 
-Matrix = Annotated[Path, Argument(help="Table of cells by mutations, or an .h5 file of ours.")]
-Tree = Annotated[
-    Path | None,
-    Argument(help="Newick or NEXUS tree of the cells. Without one, the majority-support tree is built."),
-]
-Fp = Annotated[float | None, Option(help="False-positive rate of the calls.", rich_help_panel=_INPUT)]
-Fn = Annotated[float | None, Option(help="False-negative rate of the calls.", rich_help_panel=_INPUT)]
-MatrixFormat = Annotated[
-    Format | None,
-    Option(help="What the matrix holds; a table of calls if not given.", rich_help_panel=_INPUT),
-]
-Cells = Annotated[
-    str | None,
-    Option(metavar="A,B,C", help="Use these cells only, and prune the tree to them.", rich_help_panel=_INPUT),
-]
-Groups = Annotated[
-    Path | None,
-    Option(help="Table of cell and cluster; each cluster is pooled into one leaf.", rich_help_panel=_INPUT),
-]
-Outgroup = Annotated[
-    str | None,
-    Option(metavar="A[,B]", help="Root the tree on the branch to these leaves.", rich_help_panel=_INPUT),
-]
-TreeIndex = Annotated[
-    int | None, Option(help="Which tree of a file with several, counted from 1.", rich_help_panel=_INPUT)
-]
+def _input(kind: Any, text: str, *flags: str, **details: Any) -> Any:
+    return Annotated[kind, Option(*flags, help=text, rich_help_panel="Input", **details)]
 
-Engine = Annotated[Method, Option(help="How to compute.", rich_help_panel=_ENGINE)]
-Tolerance = Annotated[
-    float,
-    Option(help="Largest absolute error of an exact value; 0 sums over every tree.", rich_help_panel=_ENGINE),
-]
-Precision = Annotated[
-    float, Option(help="Largest standard error of a sampled probability or support.", rich_help_panel=_ENGINE)
-]
-Seed = Annotated[int | None, Option(help="Random seed; a new one if not given.", rich_help_panel=_ENGINE)]
-Runs = Annotated[
-    int | None,
-    Option(help="Independent runs of the chain; 8, or one a rank, if not given.", rich_help_panel=_ENGINE),
-]
-Samples = Annotated[
-    int | None,
-    Option(
-        help="Trees that bclt draws; 1,000, or 100,000 for importance weights, if not given.",
-        rich_help_panel=_ENGINE,
+
+def _computation(kind: Any, text: str, **details: Any) -> Any:
+    return Annotated[kind, Option(help=text, rich_help_panel="Computation", **details)]
+
+
+MATRIX = {
+    "matrix": Annotated[
+        Path, Argument(help="Cells by mutations, in any known format, or an .h5 file of ours.")
+    ],
+    "fp": _input(
+        str | None, "False-positive rate of calls, or a file with one for each mutation.", metavar="RATE"
     ),
-]
-Weights = Annotated[Weighting, Option(help="How bclt weighs its trees.", rich_help_panel=_ENGINE)]
-Where = Annotated[Device, Option(help="Where trees are scored; auto is the CPU.", rich_help_panel=_ENGINE)]
-MaxTime = Annotated[
-    float | None, Option(metavar="SECONDS", help="Time limit; 600 if not given.", rich_help_panel=_ENGINE)
-]
-CheckpointEvery = Annotated[
-    float, Option(metavar="SECONDS", help="Time between checkpoints.", rich_help_panel=_ENGINE)
-]
-Threads = Annotated[
-    int | None,
-    Option(help="Threads per process; its share of the cores if not given.", rich_help_panel=_ENGINE),
-]
-
-Output = Annotated[
-    Path | None,
-    Option(
-        "--output",
-        "-o",
-        help="Annotated tree (.nex, .nhx or .nwk); two tables and an .h5 file go beside it. "
-        "If not given, the input's name with the ending .support.nex.",
+    "fn": _input(
+        str | None, "False-negative rate of calls, or a file with one for each mutation.", metavar="RATE"
     ),
-]
+    "format": _input(Format | None, "Needed unless the file declares its format or is a table of calls."),
+    "cell_names": _input(Path | None, "File with a name for each cell."),
+    "mutation_names": _input(Path | None, "File with a name for each mutation."),
+    "dropout": _input(
+        float | None, "Allelic dropout rate, for read counts and likelihoods; 0.2 if not given."
+    ),
+    "read_error": _input(float | None, "Share of wrong reads, for read counts; 0.01 if not given."),
+    "transposed": _input(bool, "The table's rows are mutations.", "--transposed"),
+    "cells": _input(str | None, "Use these cells only, and prune the tree to them.", metavar="A,B,C"),
+    "groups": _input(Path | None, "Table of cell and cluster; each cluster is pooled into one leaf."),
+}
+TREES = {
+    "tree": Annotated[Path, Argument(metavar="TREES", help="Newick or NEXUS file of any number of trees.")],
+    "outgroup": _input(str | None, "Root the tree on the branch to these leaves.", metavar="A[,B]"),
+    "leaves": _input(Leaves | None, "How to match numbered leaves to cells, where that is in doubt."),
+}
+TREE = TREES | {
+    "tree": Annotated[
+        Path | None, Argument(help="Tree of the cells. Without one, the majority-support tree is built.")
+    ],
+    "tree_index": _input(int | None, "Which tree of a file with several, counted from 1."),
+}
+
+SCORING = {
+    "device": _computation(Device, "Where trees are scored; auto is the CPU."),
+    "threads": _computation(int | None, "Threads for each process; its share of the cores if not given."),
+}
+TIME = {"max_time": _computation(float | None, "Time limit; 600 if not given.", metavar="SECONDS")}
+SAVING = {"checkpoint_every": _computation(float, "Time between checkpoints.", metavar="SECONDS")}
+EXACT = {
+    "tolerance": _computation(float, "Largest absolute error of an exact value; 0 sums over every tree.")
+}
+SAMPLING = {
+    "precision": _computation(float, "Largest standard error of a sampled probability or support."),
+    "seed": _computation(int | None, "Random seed; a new one if not given."),
+    "runs": _computation(int | None, "Independent runs of the chain; 8, or one a rank, if not given."),
+    "samples": _computation(
+        int | None, "Trees that bclt draws; 1,000, or 100,000 for importance weights, if not given."
+    ),
+    "weights": _computation(Weighting, "How bclt weighs its trees."),
+}
+ANY_METHOD = {"method": _computation(Method, "auto is exact where that is quick, and otherwise mcmc.")}
+ANY_METHOD |= EXACT | SAMPLING | TIME | SCORING
+
 Force = Annotated[bool, Option("--force", help="Replace earlier output.")]
-Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint beside the output, if any.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
+OUTPUT = {
+    "output": Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            help="Annotated tree (.nex, .nhx or .nwk); two tables and an .h5 file go beside it. "
+            "If not given, the input's name with the ending .support.nex.",
+        ),
+    ],
+    "collapse": Annotated[
+        float | None, Option(metavar="SUPPORT", help="Contract weaker clades in the tree written.")
+    ],
+    "report": Annotated[bool, Option("--report", help="Write an HTML report too.")],
+    "resume": Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint beside the output, if any.")
+    ],
+    "force": Force,
+    "quiet": Quiet,
+}

@@ -12,39 +12,28 @@ from ..clades import Clades
 from ..control import Control
 from ..errors import InputError, naming
 from ..genotypes import Genotypes
-from ..io.hdf5 import holds_result, is_hdf5, load
+from ..io.hdf5 import holds_result, load
 from ..io.pairs import read_clade_matrix, read_pairs, split_names
 from ..io.tables import write_table
 from ..parallel import Team
 from ..questions import Questions
-from ..settings import Device, Method, Settings, Weighting
+from ..settings import Settings
 from . import options as opt
-from .display import describe_input, describe_run, showing_progress
+from .display import describe_run, showing_progress
+from .grouping import with_options
 from .inputs import Inputs
 from .running import UNFINISHED, say, stopping_on_signals
 
 
+@with_options("inputs", Inputs, opt.MATRIX)
+@with_options("settings", Settings, opt.ANY_METHOD)
 def query(
-    matrix: opt.Matrix,
+    inputs: Inputs,
+    settings: Settings,
     clade: Annotated[str | None, typer.Option(metavar="A,B", help="The cells of one clade.")] = None,
     mutation: Annotated[str | None, typer.Option(help="The mutation to pair with --clade.")] = None,
     pairs: Annotated[Path | None, typer.Option(help="Table with the columns mutation and clade.")] = None,
     genotypes: Annotated[Path | None, typer.Option(help="0/1 table whose columns are the clades.")] = None,
-    fp: opt.Fp = None,
-    fn: opt.Fn = None,
-    format: opt.MatrixFormat = None,
-    cells: opt.Cells = None,
-    groups: opt.Groups = None,
-    method: opt.Engine = Method.AUTO,
-    tolerance: opt.Tolerance = Settings.tolerance,
-    precision: opt.Precision = Settings.precision,
-    seed: opt.Seed = None,
-    runs: opt.Runs = None,
-    samples: opt.Samples = None,
-    weights: opt.Weights = Weighting.DISTINCT,
-    device: opt.Where = Device.AUTO,
-    max_time: opt.MaxTime = Settings.max_time,
-    threads: opt.Threads = None,
     quiet: opt.Quiet = False,
 ) -> None:
     """Print the probability that a mutation seeds exactly a given clade."""
@@ -56,23 +45,11 @@ def query(
             return read_pairs(pairs, known)
         if genotypes:
             return read_clade_matrix(genotypes, known, subset=subset)
-        with naming(matrix):
+        with naming(inputs.matrix):
             return Questions.resolve([(split_names(clade or ""), mutation)], known)
 
-    settings = Settings(
-        method=method,
-        tolerance=tolerance,
-        precision=precision,
-        seed=seed,
-        runs=runs,
-        samples=samples,
-        weights=weights,
-        device=device,
-        max_time=max_time,
-        threads=threads,
-    )
-    inputs = Inputs(matrix, None, fp, fn, format, cells, groups)
-    if is_hdf5(matrix) and holds_result(matrix):
+    matrix, threads = inputs.matrix, settings.threads
+    if inputs.is_stored and holds_result(matrix):
         if inputs != Inputs(matrix) or settings != Settings(threads=threads):
             raise InputError(
                 f"{matrix} is a finished result, which options of input and computation cannot change. "
@@ -81,15 +58,16 @@ def query(
         support = load(matrix)
         questions = read_questions(support.genotypes, False)
     else:
-        known = inputs.job().genotypes
-        questions = read_questions(known, cells is not None)
+        read, description = inputs.job()
+        known = read.genotypes
+        questions = read_questions(known, inputs.cells is not None)
         team = Team(threads)
         star = Clades.from_sets(questions.sets[:0])
         job = Job(known, None, star, np.unique(questions.sets, axis=0))
         with stopping_on_signals(team.interrupt), showing_progress(quiet) as progress:
             support = job.run(settings, team, Control(progress, None, team.interrupt))
         if not quiet:
-            say(f"{describe_input(job.genotypes)}\n{describe_run(support)}")
+            say(f"{description}\n{describe_run(support)}")
     answers = support.answer(questions)
     if answers["converged"].all():
         write_table(answers.drop(columns="converged"), sys.stdout)

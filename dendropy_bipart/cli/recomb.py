@@ -45,10 +45,10 @@ def distribution(
 ) -> None:
     """Count all topologies by their Robinson-Foulds distance from a tree, exactly."""
     from ..io.tables import write_table
-    from ..io.trees import read_tree
+    from ..io.trees import choose_tree, read_trees
     from ..recombination import distance_distribution
 
-    fixed = read_tree(tree, index=tree_index)
+    fixed = choose_tree(read_trees(tree), tree, tree_index)
     write_table(distance_distribution(fixed, by_shape=by_shape, place=str(tree)), sys.stdout)
 
 

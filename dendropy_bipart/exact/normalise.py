@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .counting import count_trees
 from .result import ExactPosterior
 from .summation import MAGNITUDE, NEGLIGIBLE, Totals, Z, with_room
 from .support_sums import DENOMINATOR, add_flat_nodes
@@ -17,7 +16,9 @@ _SMALLEST = 1e-200
 """Below this, terms that underflowed could show in a probability's digits, so it is given as 0."""
 
 
-def rounding_drift(n_cells: int, n_mutations: int, n_terms: float, cancellation: float, *, careful: bool) -> float:
+def rounding_drift(
+    n_cells: int, n_mutations: int, n_terms: float, cancellation: float, *, careful: bool
+) -> float:
     """Bound the relative rounding error of Z, given the sum of |terms| over Z.
 
     A term goes through at most n roundings for each mutation, and 2 * TAPE_LENGTH more on its way into
@@ -37,7 +38,9 @@ def normalise(
     mantissa, exponent = math.frexp(z)
     log_z = math.log(mantissa) + float(exponent + totals.scale[0]) * math.log(2)
     careful = len(weights.exponents) == len(weights.values)
-    drift = rounding_drift(n_cells, n_mutations, totals.n_terms[0], float(totals.scalars[MAGNITUDE].sum()) / z, careful=careful)
+    drift = rounding_drift(
+        n_cells, n_mutations, totals.n_terms[0], float(totals.scalars[MAGNITUDE].sum()) / z, careful=careful
+    )
     dropped = math.exp(min(log_dropped - log_z, 0.0))
     # Rounding enters Z once, a numerator at most twice, and the nudge below once; pruning enters Z and a
     # numerator once each. The weights' own errors, 5 units at most, are not multiplied by cancellation,

@@ -77,7 +77,11 @@ def pruning_plan(columns: Columns, tolerance: float, team: Team) -> Plan:
         threshold = min(threshold - 1.1 * excess, allowed)
     seconds = effort * SECONDS_PER_EFFORT * (2 if columns.n_extreme else 1)
     return Plan(
-        columns, bounds, threshold, effort, seconds + 2 * trees * nominal_seconds_per_tree(len(columns.counts))
+        columns,
+        bounds,
+        threshold,
+        effort,
+        seconds + 2 * trees * nominal_seconds_per_tree(len(columns.counts)),
     )
 
 
@@ -92,8 +96,9 @@ def good_log_cm(columns: Columns) -> float:
     scorer = Scorer(log_odds, threads=1)
     peaks, _ = climb(draw_trees(new_generator(0), new_cells(log_odds), 64)[0], scorer, lambda: True)
     # Climbing may find no tree that fits the certain entries, but this one does.
-    clades = np.unique(complete(np.isposinf(columns.log_odds), np.isneginf(columns.log_odds)).T, axis=0)
-    fitting = merges_of(Clades.from_sets(clades[(clades.sum(axis=1) > 1) & ~clades.all(axis=1)]))
+    fitting = merges_of(
+        Clades.from_columns(complete(np.isposinf(columns.log_odds), np.isneginf(columns.log_odds)))
+    )
     return float(scorer.log_cm(np.concatenate([peaks, fitting[None]])).max()) - columns.log_scale
 
 

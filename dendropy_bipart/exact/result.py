@@ -45,7 +45,12 @@ class ExactPosterior:
 
     def majority(self) -> Bools:
         # Two conflicting clades can tie at one half, and rounding must not admit both.
-        masks = self.masks[self.support > 0.5 + self.error_bound]
+        return self._sets(self.masks[self.support > 0.5 + self.error_bound])
+
+    def favourites(self, mutations: Ints) -> Bools:
+        return self._sets(self.masks[self.probability[:, self.column[mutations]].argmax(axis=0)])
+
+    def _sets(self, masks: Ints) -> Bools:
         return (masks[:, None] >> np.arange(self.n_cells) & 1).astype(bool)
 
     def replay(self, settings: Settings) -> Settings:

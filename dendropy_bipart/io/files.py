@@ -1,35 +1,70 @@
 """Opening input files, and replacing output files without ever leaving a damaged one."""
 
+import io
 import os
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+
+import webencodings
+from xopen import xopen
 
 from ..errors import InputError
+
+MAX_TEXT = 2_000_000_000
 
 PathLike = str | os.PathLike[str]
 
 
 def read_text(path: PathLike) -> str:
-    with opening_text(path) as file:
-        return file.read()
+    if Path(path).is_file() and Path(path).stat().st_size > MAX_TEXT:
+        raise _too_large(path)
+    lines, size = [], 0
+    with opening_text(path) as source:
+        for line in source:
+            lines.append(line)
+            size += len(line)
+            if size > MAX_TEXT:
+                raise _too_large(path)
+    return "".join(lines)
 
 
 @contextmanager
-def opening_text(path: PathLike) -> Iterator[TextIO]:
-    """Open a UTF-8 file, with any style of line ending turned into a newline."""
+def opening_text(path: PathLike) -> Iterator[Iterator[str]]:
+    """Yield the lines of a text file, which may be compressed, and UTF-16 if it has a byte-order mark."""
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    except UnicodeDecodeError:
+        with Path(path).open("rb") as raw, xopen(raw, "rb", threads=0) as file:
+            pieces, _ = webencodings.iter_decode(
+                iter(lambda: file.read(2**16), b""), "utf-8", errors="strict"
+            )
+            yield _lines(pieces)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
         raise InputError(
-            f"{path}: this is not UTF-8 text. Save the file as plain text "
-            "in UTF-8, not compressed and not as a workbook."
+            f"{path}: cannot be read ({cause}). Check the path, and that the file is whole."
         ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 or UTF-16 text. Save it as text in UTF-8.") from None
+
+
+def _lines(pieces: Iterable[str]) -> Iterator[str]:
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    started: list[str] = []
+    for piece in pieces:
+        *ended, rest = newlines.decode(piece).split("\n")
+        for line in ended:
+            yield "".join([*started, line, "\n"])
+            started = []
+        started.append(rest)
+    yield "".join(started)
+
+
+def _too_large(path: PathLike) -> InputError:
+    return InputError(
+        f"{path} is past the limit of {MAX_TEXT / 1e9:g} GB of text. Filter the mutations or cells first."
+    )
 
 
 def check_outputs(outputs: Iterable[Path], *, inputs: Iterable[PathLike] = (), force: bool = False) -> None:

@@ -9,7 +9,7 @@ from ..genotypes import Genotypes
 from ..names import repeated, told_apart
 from ..questions import Questions
 from .files import PathLike
-from .matrix import read_table
+from .matrices.labelled import read_table
 from .tables import as_typed, read_rows
 
 
@@ -49,9 +49,9 @@ def read_clade_matrix(path: PathLike, genotypes: Genotypes, *, subset: bool) -> 
     """
     codes = "Each column is a clade, so every entry must be 0 or 1."
     table = read_table(path, codes)
-    cells, mutations = [str(name) for name in table.rows or []], [str(name) for name in table.columns or []]
+    (values,), cells, mutations = table.arrays, table.cells or [], table.mutations or []
     with naming(path):
-        if len(illegal := np.argwhere(~np.isin(table.values, (0, 1)))):
+        if len(illegal := np.argwhere(~np.isin(values, (0, 1)))):
             row, column = illegal[0]
             raise InputError(
                 f"cell {cells[row]!r} has neither 0 nor 1 for mutation {mutations[column]!r}. {codes}"
@@ -64,4 +64,4 @@ def read_clade_matrix(path: PathLike, genotypes: Genotypes, *, subset: bool) -> 
         if wrong := repeated(named) + sorted(set(genotypes.cells) - set(named)):
             raise InputError(f"cell {listing(wrong)} has no row, or more than one. Give each cell one row.")
         columns = genotypes.mutation_names.find(told_apart(mutations))
-    return Questions(table.values[kept][np.argsort(positions)].T == 1, np.array(columns))
+    return Questions(values[kept][np.argsort(positions)].T == 1, np.array(columns))

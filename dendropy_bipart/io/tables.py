@@ -1,16 +1,18 @@
 """Delimited text: rows as people save them, and TSV as we write it."""
 
 import csv
-import io
 import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, listing, naming
+from ..genotypes import MAX_ENTRIES
 from .files import PathLike, read_text
+from .matrices.observed import optional_module
 
 _FORMULA_START = r"[=+\-@]"
 
@@ -28,19 +30,51 @@ def read_rows(path: PathLike) -> list[Row]:
 
     Empty rows, empty margins and the title lines above the header are left out.
     """
-    text = read_text(path)
-    separator = _separator(text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [Row(reader.line_num, [field.strip() for field in fields]) for fields in reader]
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {reader.line_num}: not a table ({error}). Look for an unclosed quotation mark."
-        ) from None
+    rows = _workbook_rows(path) if is_workbook(path) else _text_rows(path)
     rows = [row for row in rows if any(row.fields)]
     if not rows:
         raise InputError(f"{path}: the file is empty. Give a table with a header row.")
     return _without_margins(_without_titles(rows))
+
+
+def is_workbook(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".xlsx", ".xlsm")
+
+
+def _workbook_rows(path: PathLike) -> list[Row]:
+    with naming(path):
+        optional_module("openpyxl", "xlsx")
+        try:
+            sheets = pd.read_excel(
+                Path(path), sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+            )
+        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"cannot be read as a workbook ({error}). Check the path, and that it is whole."
+            ) from None
+        filled = {name: sheet for name, sheet in sheets.items() if sheet.size}
+        if len(filled) > 1:
+            raise InputError(
+                f"the workbook has the sheets {listing(filled)}. Save the one that you mean on its own."
+            )
+    lines = (fields for sheet in filled.values() for fields in sheet.to_numpy().tolist())
+    return [Row(number, [str(field).strip() for field in fields]) for number, fields in enumerate(lines, 1)]
+
+
+def _text_rows(path: PathLike) -> list[Row]:
+    text = read_text(path)
+    separator = _separator(text)
+    if text.count(separator) > 1.1 * MAX_ENTRIES:
+        raise InputError(
+            f"{path} is past the limit of {MAX_ENTRIES:,} entries. Filter the mutations or the cells first."
+        )
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
+    try:
+        return [Row(reader.line_num, list(map(str.strip, fields))) for fields in reader]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {reader.line_num}: not a table ({error}). Look for an unclosed quotation mark."
+        ) from None
 
 
 def _separator(text: str) -> str:

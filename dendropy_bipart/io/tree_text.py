@@ -16,6 +16,8 @@ _STYLES = {
 }
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.\-+/>|%]")
 
+_UNQUOTABLE = re.compile(r"""["'\[\]:;\n]""")
+
 NodeText = Callable[[dendropy.Node], str]
 
 
@@ -122,7 +124,7 @@ def _nexus_comment(node: dendropy.Node) -> str:
             plain
         ):  # A colour, an inner list.
             return plain
-        return '"' + re.sub(r"""["'\[\]:;\n]""", "_", plain) + '"'
+        return '"' + _UNQUOTABLE.sub("_", plain) + '"'
 
     def key_text(key: str) -> str:  # FigTree's own keys start with "!"; MrBayes writes "prob(percent)".
         return re.sub(r"[^\w.+\-/|%!()]", "_", key)
@@ -133,7 +135,38 @@ def _nexus_comment(node: dendropy.Node) -> str:
 
 def _nhx_comment(node: dendropy.Node) -> str:
     def text(value: object) -> str:
-        return "|".join(map(text, value)) if isinstance(value, list | tuple) else safe_name(str(value))
+        return (
+            "|".join(text(item).replace("|", "_") for item in value)
+            if isinstance(value, list | tuple)
+            else safe_name(str(value))
+        )
 
     items = [f":{safe_name(key)}={text(value)}" for key, value in _metadata(node)]
     return f"[&&NHX{''.join(items)}]" if items else ""
+
+
+def losses(tree: dendropy.Tree, style: str) -> list[str]:
+    """Say what of a tree's labels and annotations a style cannot hold as they are."""
+    pairs = [
+        pair
+        for node in tree.preorder_node_iter()
+        for pair in _metadata(node)
+        if not pair[0].startswith("bipart_")
+    ]
+    if style == "newick":
+        labelled = any(node_name(node) for node in tree.preorder_internal_node_iter())
+        lost = ["inner labels"] * labelled + sorted({key for key, _ in pairs})
+        return [
+            f"Newick holds only the support, so the tree's {', '.join(lost)} are left out; .nex keeps them."
+        ] * bool(lost)
+    unsafe = _UNSAFE if style == "nhx" else _UNQUOTABLE
+    keys = sorted(
+        {
+            key
+            for key, value in pairs
+            if unsafe.search("".join(map(str, value)) if isinstance(value, list) else str(value))
+        }
+    )
+    return [
+        f"Characters that would break tree readers became _ in the annotations {', '.join(keys)}."
+    ] * bool(keys)

@@ -12,19 +12,15 @@ from dendropy.utility.error import DataParseError
 from ..errors import InputError
 from .files import PathLike, opening_text
 
+_OUR_NUMBERS = ("bipart_support", "bipart_se", "bipart_transfer", "bipart_expected_mutations")
 _MAX_DEPTH = 1_000_000
 _QUOTED_OR_COMMENT = re.compile(r"\[[^\]]*\]|(?<![^\s(),:;=\]])'(?:[^']|'')*'")
 _PAIR = re.compile(r'\s*([^=,]+?)\s*=\s*(\{(?:[^{}]|\{[^{}]*\})*\}|"[^"]*"|[^,]*)\s*(?:,|$)')
 _ITEM = re.compile(r'"[^"]*"|\{[^{}]*\}|[^,\s][^,]*')
 
 
-def read_tree(path: PathLike, *, index: int | None = None) -> dendropy.Tree:
-    """Read one tree from a Newick or NEXUS file.
-
-    Names are kept as typed, underscores and letter case included. `index` counts from 1, and is
-    needed where the file holds several trees.
-    """
-    trees = read_trees(path)
+def choose_tree(trees: list[dendropy.Tree], path: PathLike, index: int | None) -> dendropy.Tree:
+    """The tree at `index`, counted from 1, which may be None only if there is no choice."""
     if index is None and len(trees) > 1:
         raise InputError(
             f"{path} holds {len(trees):,} trees. Choose one with --tree-index, from 1 to {len(trees)}."
@@ -133,9 +129,23 @@ def _adopt_metadata(node: dendropy.Node) -> None:
         else:
             pairs = _PAIR.findall(comment[1:])
         for key, value in pairs:
-            if value.startswith("{"):
+            if key in _OUR_NUMBERS:
+                node.annotations.add_new(key, _as_number(value))
+            elif key in ("bipart_mutations", "bipart_probabilities"):
+                items = value[1:-1].split(",") if value.startswith("{") else value.split("|")
+                node.annotations.add_new(
+                    key, items if key == "bipart_mutations" else list(map(_as_number, items))
+                )
+            elif value.startswith("{"):
                 node.annotations.add_new(
                     key, [item.strip().strip('"') for item in _ITEM.findall(value[1:-1])]
                 )
             else:
                 node.annotations.add_new(key, value.strip('"'))
+
+
+def _as_number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

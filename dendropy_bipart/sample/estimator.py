@@ -102,6 +102,20 @@ class Estimator:
         self._team.split(len(self._states), compare)
         self._team.split(len(sets), reduce)
 
+    def commonest_sets(self, mutations: Ints) -> Bools:
+        """For each mutation, the set of cells that it has most often in some two thousand states."""
+        states, keys = self._part(slice(None, None, 1 + len(self._states) // 2000)), cell_keys(self._n_cells)
+        inner = np.zeros((len(states), self._nowhere + 1 - self._n_cells), np.int64)
+        fill_hashes(states, keys, self._nowhere, inner)
+        places = states[:, self._nowhere + mutations].astype(np.int64)
+        hashes = np.take_along_axis(np.hstack([np.tile(keys, (len(states), 1)), inner]), places, axis=1)
+        sets = np.zeros((len(mutations), self._n_cells), bool)
+        for column, members in enumerate(sets):
+            _, first, counts = np.unique(hashes[:, column], return_index=True, return_counts=True)
+            state = first[counts.argmax()]
+            members[:] = members_of(states[state], self._n_cells, self._nowhere)[places[state, column]]
+        return sets
+
     def frequent_clades(self, *, in_any_run: bool) -> Bools:
         """The non-trivial clades of more than half the states: of all runs together, or of any one."""
         keys = cell_keys(self._n_cells)

@@ -79,6 +79,9 @@ class ChainPosterior:
         estimate = self._estimate(self.estimator.summaries(distinct))
         return estimate.at(which.ravel(), self.estimator.group_of[mutations])
 
+    def favourites(self, mutations: Ints) -> Bools:
+        return self.estimator.commonest_sets(mutations)
+
     def majority(self) -> Bools:
         return self.estimator.frequent_clades(in_any_run=False)
 

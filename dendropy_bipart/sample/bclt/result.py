@@ -84,16 +84,23 @@ class TreePosterior:
         hashes = clade_hashes(self.trees)[:, :-1]
         _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
         held = np.bincount(which.ravel(), np.repeat(weights, hashes.shape[1]), len(first)) > weights.sum() / 2
-        sets = np.zeros((held.sum(), n_cells), bool)
-        for members, position in zip(sets, first[held], strict=True):
-            tree, row = divmod(position, hashes.shape[1])
-            pending = [n_cells + row]
-            for node in pending:
-                if node < n_cells:
-                    members[node] = True
-                else:
-                    pending.extend(self.trees[tree, node - n_cells])
+        places = (divmod(position, hashes.shape[1]) for position in first[held])
+        sets = np.array([self._sets_of(tree)[n_cells + row] for tree, row in places], bool).reshape(
+            -1, n_cells
+        )
         return sets[self.values(sets).support.value > 0.5 + 1e-9]
+
+    def favourites(self, mutations: Ints) -> Bools:
+        sets = np.unique(np.vstack([self._sets_of(tree) for tree in range(min(len(self.trees), 20))]), axis=0)
+        return sets[self.values(sets).probability.value[:, mutations].argmax(axis=0)]
+
+    def _sets_of(self, tree: int) -> Bools:
+        """The cells below each node, and last the empty set."""
+        n_cells = len(self.log_odds)
+        sets = np.eye(2 * n_cells, n_cells, dtype=bool)
+        for row, (first, second) in enumerate(self.trees[tree], n_cells):
+            sets[row] = sets[first] | sets[second]
+        return sets
 
     def replay(self, settings: Settings) -> Settings:
         return replace(settings, seed=self.seed)

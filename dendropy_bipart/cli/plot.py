@@ -1,0 +1,40 @@
+"""The command `plot`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from ..io.files import check_outputs, replacing
+from ..io.hdf5 import load
+from . import options as opt
+
+
+def plot(
+    result: Annotated[Path, Argument(help="The .h5 file of a result.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A .pdf, .svg or .png figure, or an .html report.")
+    ],
+    colour: Annotated[
+        Literal["support", "transfer"] | None,
+        Option(help="What colours the tree; transfer for over 30 cells if not given."),
+    ] = None,
+    force: opt.Force = False,
+) -> None:
+    """Draw the tree, coloured by support, beside the observed matrix."""
+    from ..io.report import report_html
+    from ..plot import save
+
+    kind = output.suffix[1:].lower()
+    if kind not in ("pdf", "svg", "png", "html"):
+        raise InputError(
+            f"{output}: the ending names no kind of figure. End the name with .pdf, .svg, .png or .html."
+        )
+    check_outputs([output], inputs=[result], force=force)
+    support = load(result)
+    with replacing([output]) as (draft,):
+        if kind == "html":
+            draft.write_text(report_html(support, colour), encoding="utf-8")
+        else:
+            save(support.plot(colour=colour), draft, kind)

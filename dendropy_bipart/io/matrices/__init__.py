@@ -1,0 +1,1 @@
+"""Readers of genotype matrices, one module for each family of formats."""
