@@ -7,12 +7,14 @@ import resource
 import subprocess
 import sys
 import tempfile
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import dendropy_bipart as bp
 from dendropy_bipart.parallel import Team
+from dendropy_bipart.sample import sweep
 from dendropy_bipart.sample.chain import SAMPLE, Chain
 from dendropy_bipart.sample.data import new_data
 from dendropy_bipart.sample.mixing import Costs
@@ -103,7 +105,13 @@ def _bootstrap_seconds(genotypes: bp.Genotypes, replicates: int) -> float:
 def real(options: argparse.Namespace) -> None:
     for name in options.sets:
         genotypes, tree = real_data(options, name)
-        results = [bp.annotate(tree, genotypes, seed=seed) for seed in range(1, options.seeds + 1)]
+        results = []
+        for seed in range(1, options.seeds + 1):
+            results.append(bp.annotate(tree, genotypes, seed=seed))
+            print(
+                f"{name}, {results[-1].provenance['seconds']:.1f} s. {results[-1].posterior.verdict()}",
+                flush=True,
+            )
         spreads = {
             kind: np.nanmax(np.ptp([getattr(result.values, kind).value for result in results], axis=0))
             for kind in ("probability", "support", "transfer")
@@ -120,16 +128,24 @@ def real(options: argparse.Namespace) -> None:
             print(f"  ScisTree2's bootstrap: {theirs:,.0f} s, {ratio:.1f} times as long", flush=True)
 
 
+def _sweep_nanoseconds(log_odds: np.ndarray) -> float:
+    data, chain = new_data(log_odds), Chain.start(log_odds, 1, 1)
+    runner, count = Runner(data, Team(1)), max(5, 10**7 // log_odds.size)
+    chain.heats, chain.mixes = np.ones(1), Costs(data).mix(0.2, 0.2)[None]
+    chain.begin(SAMPLE, 0)
+    runner.sweep(chain, count)
+    return best_time(lambda: runner.sweep(chain, count), 2) / count / log_odds.size * 1e9
+
+
 def scaling(options: argparse.Namespace) -> None:
     for size in (100, 300, 1000, 3000):
         log_odds = bp.simulate(size, size, fp=0.001, fn=0.2, missing=0.25, seed=1).genotypes.log_odds
-        data, chain = new_data(log_odds), Chain.start(log_odds, 1, 1)
-        runner, count = Runner(data, Team(1)), max(6, 10**7 // size**2)
-        chain.heats, chain.mixes = np.ones(1), Costs(data).mix(0.2, 0.2)[None]
-        chain.begin(SAMPLE, 0)
-        runner.sweep(chain, count)
-        each = best_time(lambda: runner.sweep(chain, count), 2) / count  # noqa: B023
-        print(f"{size} by {size}: {each * 1e3:.2f} ms a sweep, {each / size**2 * 1e9:.1f} ns an entry")
+        usual = _sweep_nanoseconds(log_odds)
+        with mock.patch.object(sweep, "needs_wide", lambda *arguments: True):
+            wide = _sweep_nanoseconds(log_odds)
+        print(
+            f"{size} by {size}: {usual:.1f} ns a sweep and entry; {wide:.1f} with carried exponents throughout"
+        )
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         subprocess.run(
             ["dendropy-bipart", "simulate", "-o", "s", "--cells", "3000", "--mutations", "3000", "-q"],

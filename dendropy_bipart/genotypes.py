@@ -162,9 +162,10 @@ def check_rates(fp: ArrayLike, fn: ArrayLike, n_mutations: int) -> tuple[Any, An
             raise InputError(
                 f"{option} is {wrong[0]:g}. Give a rate of at least 0 and below 1, not a percentage."
             )
-    if (rates[0] + rates[1] >= 1).any():
+    if (excess := rates[0] + rates[1] >= 1).any():
+        which = f" for mutation {excess.argmax() + 1}" * excess.ndim
         raise InputError(
-            "--fp and --fn sum to 1 or more, so a call of 1 would be no evidence of a mutation. "
+            f"--fp and --fn sum to 1 or more{which}, so a call of 1 would be no evidence of a mutation. "
             "Give error rates that sum to less than 1."
         )
     return tuple(rate if rate.ndim else float(rate) for rate in rates)  # type: ignore[return-value]

@@ -1,6 +1,10 @@
 """The Numba options of every kernel. Import this only from modules that load on first use."""
 
+import functools
+import hashlib
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,8 +16,30 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
+_IMPORT = re.compile(r"^from (\.+)([\w.]*) import", re.MULTILINE)
+
+
+@functools.cache
+def _source(path: Path) -> str:
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+@functools.cache
+def _digest(module: Path) -> str:
+    """Of a module and all of ours that it imports, directly or not."""
+    paths = [module]
+    for path in paths:
+        for dots, name in _IMPORT.findall(_source(path)):
+            imported = path.parents[len(dots) - 1] / f"{name.replace('.', '/')}.py"
+            paths += [imported] * (imported not in paths)
+    return hashlib.sha256("".join(map(_source, paths)).encode()).hexdigest()[:10]
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk where a folder is writable."""
+    # Numba would go on using cached code after an edit to a helper or a constant in another file. The
+    # cache is filed under the qualified name, so that carries a digest of all such files.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Numba found no cache folder, as in a read-only container.

@@ -81,7 +81,8 @@ def _layout(support: Support) -> tuple[Floats, Floats, Floats]:
         if (parent := nodes.parent[node]) >= 0:
             x[parent] = min(x[parent], x[node] - 1)
             span[parent] = min(span[parent, 0], y[node]), max(span[parent, 1], y[node])
-    return x, y, span
+    # In a deep tree, long ladders would squeeze all the small clades against the leaves.
+    return x if x[0] > -40 else -np.sqrt(-x), y, span
 
 
 def _draw_tree(axes: Axes, support: Support, values: Floats, row_points: float) -> None:
@@ -165,7 +166,7 @@ def _draw_matrix(axes: Axes, key: Axes, support: Support) -> None:
         vmin=0,
         vmax=1,
         aspect="auto",
-        interpolation="none" if len(order) < 900 else "antialiased",
+        interpolation="none" if len(order) < 900 else "nearest",
     )
     for node in np.unique(best[placed]).tolist():
         columns = np.flatnonzero((best[order] == node) & placed[order])

@@ -1,4 +1,3 @@
-import hashlib
 import os
 from pathlib import Path
 
@@ -6,11 +5,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
-
-# Numba notices edits only in a kernel's own file, so each state of the kernels gets a cache of its own.
-_sources = (path.read_bytes() for path in sorted((ROOT / "dendropy_bipart").rglob("*.py")))
-_digest = hashlib.sha256(b"".join(text for text in _sources if b"jit import" in text or b"numba" in text))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "numba" / _digest.hexdigest()[:12])
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

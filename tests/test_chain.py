@@ -6,13 +6,13 @@ import subprocess
 import sys
 
 import mpmath
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart import control, wide
-from dendropy_bipart.jit import kernel
 from dendropy_bipart.lanes import load, store
 from dendropy_bipart.sample import engine, mixing, sweep, warmup
 from dendropy_bipart.sample.result import ChainPosterior
@@ -39,7 +39,7 @@ def sample(genotypes, tree=None, seed=1, **settings):
     return bp.annotate(tree, genotypes, method="mcmc", seed=seed, **settings)
 
 
-@kernel
+@numba.njit
 def _exp_and_log(values, exps, logs):
     for row in range(len(values) // WIDTH):
         store(exps, row, wide.exp(load(values, row, WIDTH)))

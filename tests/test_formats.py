@@ -286,6 +286,7 @@ def test_what_a_format_cannot_hold_is_said(folder):
         assert note in command("annotate", "m.tsv", "tree", *RATES, "-o", f"{ending}.{ending}").err
 
 
+SASC_SIDE_FILES = ("--fn", "sasc/MGH36_fn-rates.txt", "--cell-names", "sasc/MGH36_cell-names.txt")
 PUBLISHED = {
     "scite/dataXu.csv": ("scite", "kidney"),
     "scite/dataNavin.csv": ("scite", "breast"),
@@ -355,7 +356,7 @@ def test_published_counts_and_likelihoods_mostly_agree_with_their_calls(real_dat
         (("huntress/Demo.SC", *RATES), "huntress/Demo_out.CFMatrix"),
         (("sifit/dataset_20cells.txt", "--format", "sifit", *RATES), "sifit/Tree_20cells.newick"),
         (("sphyr/CRC1.SPhyR.input", *RATES), "sphyr/CRC1.SCITE.output"),
-        (("../ready/glioma.tsv", *RATES), "sasc/MGH36_scs_mlt.gv"),
+        (("sasc/MGH36_scs.txt", "--format", "sasc", "--fp", 1e-5, *SASC_SIDE_FILES), "sasc/MGH36_scs_mlt.gv"),
         *(
             (("../ready/blood18.tsv", *RATES), name)
             for name in ("scite/scite_a_ml0.gv", "scite/scite_t_ml0.newick")
@@ -363,7 +364,7 @@ def test_published_counts_and_likelihoods_mostly_agree_with_their_calls(real_dat
         *((("../ready/blood18.tsv", *RATES), f"infscite/infscite_{kind}_ml0.gv") for kind in "at"),
     ],
 )
-def test_published_trees_match_their_matrices(real_data, folder, matrix, tree):
-    root = real_data / "as-published"
-    outcome = command("pack", root / matrix[0], *([root / tree] if tree else []), *matrix[1:], "-o", "in.h5")
+def test_published_trees_match_their_matrices(real_data, tmp_path, monkeypatch, matrix, tree):
+    monkeypatch.chdir(real_data / "as-published")
+    outcome = command("pack", *matrix, *([tree] if tree else []), "-o", tmp_path / "in.h5")
     assert outcome.code == 0, outcome.err

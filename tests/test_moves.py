@@ -6,11 +6,11 @@ target. The results are independent, so the chi-squared test is exact, however s
 
 import functools
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
-from dendropy_bipart.jit import kernel
 from dendropy_bipart.rng import new_generator
 from dendropy_bipart.sample import sweep
 from dendropy_bipart.sample.data import new_data
@@ -67,7 +67,7 @@ class Target:
 target = functools.cache(Target)
 
 
-@kernel
+@numba.njit
 def _sweep_each(rng, runs, heats, mixes, sweeps, data, space, log_weights, tally):
     for replicas in runs:
         sweep.advance(

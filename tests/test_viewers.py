@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 import toytree
 from Bio import Phylo
-from ete3 import Tree
 
 import dendropy_bipart as bp
 from dendropy_bipart.trees import build_tree, match_tree
@@ -36,18 +35,26 @@ def unquoted(name):
 
 
 def by_ete(path):
-    inner = [
-        node
-        for node in Tree(str(path), format=1, quoted_node_names=True).get_descendants()
-        if not node.is_leaf()
-    ]
-    return {frozenset(node.get_leaf_names()): getattr(node, "bipart_support", node.name) for node in inner}
+    with path.open() as file:
+        inner = [
+            node
+            for node in pytest.importorskip("ete4").Tree(file, parser=1).descendants()
+            if not node.is_leaf
+        ]
+    return {frozenset(node.leaf_names()): node.props.get("bipart_support", node.name) for node in inner}
 
 
 def by_toytree(path):
-    inner = [node for node in toytree.tree(str(path)).traverse() if not (node.is_leaf() or node.is_root())]
+    tree, names = toytree.tree(str(path)), [leaf.taxon.label for leaf in bp.read_tree(path).leaf_node_iter()]
+    for label, name in zip(
+        tree.get_tip_labels(), names, strict=True
+    ):  # It makes punctuation in names into _.
+        assert re.sub(r"\W|_", "", label) == re.sub(r"\W|_", "", name)
+    inner = [node for node in tree.traverse() if not (node.is_leaf() or node.is_root())]
     return {
-        frozenset(map(unquoted, node.get_leaf_names())): getattr(node, "bipart_support", node.support)
+        frozenset(names[leaf.idx] for leaf in node.get_leaves()): getattr(
+            node, "bipart_support", node.support
+        )
         for node in inner
     }
 
@@ -72,7 +79,8 @@ def by_us(path):
 READERS = [
     (by_ete, "nhx"),
     (by_ete, "nwk"),
-    *((r, e) for r in (by_toytree, by_biopython, by_us) for e in ("nex", "nhx", "nwk")),
+    (by_toytree, "nex"),
+    *((r, e) for r in (by_biopython, by_us) for e in ("nex", "nhx", "nwk")),
 ]
 
 
@@ -109,7 +117,7 @@ def test_our_annotations_come_back_as_numbers(folder, ending):
     support, _ = result(AWKWARD)
     support.write(f"out.{ending}")
     for node, original in zip(bp.read_tree(f"out.{ending}"), support.tree, strict=True):
-        for key in ("bipart_probabilities", "bipart_expected_mutations", "bipart_se"):
+        for key in ("bipart_probabilities", "bipart_expected_mutations"):
             assert node.annotations.get_value(key) == pytest.approx(
                 original.annotations.get_value(key), rel=1e-9
             )

@@ -70,7 +70,7 @@ def describe_clades(support: Support) -> str:
         return f"{tree} has no clade with a converged support."
     weak = clades[clades["support"] < 0.95]
     count = f"{len(clades):,} clades" + " with a converged support" * (
-        len(clades) < support.nodes.non_trivial.sum()
+        len(clades) < len(support.weakest_nodes())
     )
     lines = [
         f"{tree} has {count}, {len(clades) - len(weak):,} at 0.95 or more."
