@@ -117,11 +117,7 @@ def real(options: argparse.Namespace) -> None:
             for kind in ("probability", "support", "transfer")
         }
         spreads["expected"] = np.ptp([result.expected_mutations for result in results], axis=0).max()
-        print(
-            name, "converged", [result.converged for result in results], pd.Series(spreads).round(3).to_dict()
-        )
-        print("  seconds", [round(result.provenance["seconds"], 1) for result in results], end=" ")
-        print("heats", [len(result.posterior.heats) for result in results], flush=True)
+        print("  Largest differences between seeds:", pd.Series(spreads).round(3).to_dict(), flush=True)
         if options.replicates:
             theirs = _bootstrap_seconds(genotypes, options.replicates)
             ratio = theirs / np.median([result.provenance["seconds"] for result in results])
@@ -141,7 +137,7 @@ def scaling(options: argparse.Namespace) -> None:
     for size in (100, 300, 1000, 3000):
         log_odds = bp.simulate(size, size, fp=0.001, fn=0.2, missing=0.25, seed=1).genotypes.log_odds
         usual = _sweep_nanoseconds(log_odds)
-        with mock.patch.object(sweep, "needs_wide", lambda *arguments: True):
+        with mock.patch.object(sweep, "needs_wide", return_value=True):
             wide = _sweep_nanoseconds(log_odds)
         print(
             f"{size} by {size}: {usual:.1f} ns a sweep and entry; {wide:.1f} with carried exponents throughout"

@@ -67,7 +67,11 @@ def arithmetic(options: argparse.Namespace) -> None:
     print(f"Bare add, multiply and divide: {bare * 1e9:.3f} ns an element.")
     for n_mutations in (100, 300, 1000, 3000, 10_000):
         log_odds = hardest(8, n_mutations)
-        each = best_time(lambda log_odds=log_odds: whole_table(log_odds)) / trees / n_mutations
+        each = (
+            best_time(lambda log_odds=log_odds: whole_table(log_odds), 3 + 9000 // max(n_mutations, 1000))
+            / trees
+            / n_mutations
+        )
         print(
             f"8 cells, {n_mutations:>6,} mutations: {each * 1e9:.3f} ns a tree and mutation, {each / bare:.2f} times."
         )
@@ -106,7 +110,8 @@ def _launch(genotypes: bp.Genotypes, ranks: int, threads: int) -> tuple[float, f
 
 def cores(options: argparse.Namespace) -> None:
     genotypes = reference_genotypes("n10_m50")
-    times = {shape: min(_launch(genotypes, *shape) for _ in range(2)) for shape in ((1, 1), (1, 2), (2, 1))}
+    rounds = [{shape: _launch(genotypes, *shape) for shape in ((1, 1), (1, 2), (2, 1))} for _ in range(2)]
+    times = {shape: min(one[shape] for one in rounds) for shape in rounds[0]}
     for (ranks, threads), (whole, computing) in times.items():
         print(
             f"{ranks} rank(s) of {threads} thread(s): computation {computing:.1f} s, {times[1, 1][1] / computing:.2f} "

@@ -50,7 +50,9 @@ def reference(options: argparse.Namespace) -> None:
             support.probability(pair["clade"], pair["mutation"]) - pair["probability"]
             for pair in case["pairs"]
         ]
-        errors += [support.clade_support(clade["cells"]) - clade["support"] for clade in case["clades"]]
+        errors += [
+            support.clade_support(clade["cells"]) - clade["support"] for clade in case.get("clades", [])
+        ]
         seconds, peak = (
             support.provenance["seconds"],
             resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,

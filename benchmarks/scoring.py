@@ -29,7 +29,7 @@ import sys, time, pandas, scphylo
 calls = pandas.read_csv(sys.argv[1], sep="\\t", index_col=0)
 def seconds(trees):
     started = time.perf_counter()
-    scphylo.tl.partition_function(calls, 1e-4, 0.075, trees, 1, ["1-6248992-T-C"], [22, 23], list(calls.index))
+    scphylo.tl.partition_function(calls, 1e-4, 0.075, trees, 1, ["1-6248992-T-C"], ["C14", "C3"])
     return time.perf_counter() - started
 print((seconds(12) - seconds(2)) / 10)
 """

@@ -78,7 +78,10 @@ def set_product(products: Floats, entry: int, pair: Pair, exponent: Lanes) -> No
 
 
 @kernel
-def multiply_plain(tape: Records, weights: Floats, mask: Floats, sums: Floats, products: Floats) -> None:
+def multiply_plain(
+    tape: Records, weights: Floats, mask: Floats, sums: Floats, products: Floats, tidy: bool
+) -> None:
+    """Unless `tidy`, the product is left as it falls, and the next call must be to this function."""
     taken = load(mask, 0, BLOCK)
     skipped = 1.0 - taken
     for index in range(len(tape)):
@@ -89,6 +92,9 @@ def multiply_plain(tape: Records, weights: Floats, mask: Floats, sums: Floats, p
         lower, upper = halves(fma(total, taken, skipped))
         lower, upper = halves(lower * upper)
         product = lower * upper * load(products, 3 * index, LANES)
+        if not tidy:
+            store(products, 3 * index, product)
+            continue
         store(products, 3 * index, mantissa_of(product))
         store(products, 3 * index + 1, filled(0.0, LANES))
         store(products, 3 * index + 2, load(products, 3 * index + 2, LANES) + exponent_of(product))

@@ -170,7 +170,9 @@ def _multiply_out(tape: Records, n_slots: int, weights: Weights, scratch: Scratc
                 tape, weights.values[block], weights.exponents[block], mask, scratch.sums, products
             )
         else:
-            multiply_plain(tape, weights.values[block], mask, scratch.sums, products)
+            multiply_plain(
+                tape, weights.values[block], mask, scratch.sums, products, weights.steps[step, 2] == 1
+            )
 
 
 @kernel

@@ -30,7 +30,8 @@ class Weights(NamedTuple):
     exponents: Floats
     """The same shape, for the careful blocks, which come first."""
     steps: Ints
-    """(steps, 2): how often to square the running product, and the block to multiply it by."""
+    """(steps, 3): how often to square the running product, the block to multiply it by, and whether to
+    take the exponent out of it afterwards."""
     masks: Floats
     """(steps, BLOCK): 1 for the columns that take part in each step."""
     log_odds: Floats
@@ -44,6 +45,8 @@ class Columns:
     counts: Ints
     of_mutation: Ints
     n_extreme: int
+    depths: Floats
+    """For each column, s is at least exp(-depth) on every tree."""
 
     @classmethod
     def merge(cls, log_odds: Floats) -> "Columns":
@@ -53,9 +56,12 @@ class Columns:
             np.where(members[:, None], if_present, if_absent).sum(0)
             for members in _trivial_sets(len(distinct))
         ]
-        extreme = np.min(costs, axis=0) > _PLAIN_RANGE
+        depths = np.min(costs, axis=0)
+        extreme = depths > _PLAIN_RANGE
         order = np.lexsort((-counts, ~extreme))
-        return cls(distinct[:, order], counts[order], np.argsort(order)[which], int(extreme.sum()))
+        return cls(
+            distinct[:, order], counts[order], np.argsort(order)[which], int(extreme.sum()), depths[order]
+        )
 
     @property
     def n_blocks(self) -> int:
@@ -73,7 +79,14 @@ class Columns:
         shape = (2**n_cells + 1, BLOCK)
         values = aligned_zeros(self.n_blocks, *shape)
         exponents = aligned_zeros(self.n_blocks if careful else -(-self.n_extreme // BLOCK), *shape)
-        powering = _powering(np.pad(self.counts, (0, padding)).reshape(-1, BLOCK))
+        counts, depths = (
+            np.pad(array, (0, padding)).reshape(-1, BLOCK) for array in (self.counts, self.depths)
+        )
+        # No s exceeds 2n, whose log is below 4. Careful blocks need the product in [1, 2) beforehand.
+        ranges = np.where(
+            np.arange(len(depths)) < len(exponents), np.inf, np.maximum(depths.max(axis=1), 4.0)
+        )
+        powering = _powering(counts.astype(np.int64), ranges)
         weights = Weights(values, exponents, *powering, np.ascontiguousarray(log_odds))
         _fill_trivial(weights, trivial_masks(n_cells), np.zeros((2, n_cells + 2)))
         return weights
@@ -87,14 +100,23 @@ def _trivial_sets(n_cells: int) -> np.ndarray:
     return np.vstack([np.zeros(n_cells), np.eye(n_cells), np.ones(n_cells)]).astype(bool)
 
 
-def _powering(counts: Ints) -> tuple[Ints, Floats]:
-    """Raise every column to its count at once, by squaring and multiplying from the highest bit down."""
-    steps, masks, squarings = [], [], -1
+def _powering(counts: Ints, ranges: Floats) -> tuple[Ints, Floats]:
+    """Raise every column to its count at once, by squaring and multiplying from the highest bit down.
+
+    `ranges` bounds |log s| in each block. Exponents are taken out only before the product could overflow.
+    """
+    steps: list[list[int]] = []
+    masks, squarings, used = [], -1, 0.0
     for bit in reversed(range(int(counts.max()).bit_length())):
         squarings += 1
         members = counts >> bit & 1
         for block in np.flatnonzero(members.any(axis=1)) if bit or members.any() else [0]:
-            steps.append((squarings, block))
+            used += ranges[block]
+            if steps and not squarings and used <= _PLAIN_RANGE:
+                steps[-1][2] = 0
+            else:
+                used = ranges[block]
+            steps.append([squarings, int(block), 1])
             masks.append(members[block])
             squarings = 0
     return np.array(steps, dtype=np.int64), np.array(masks, dtype=np.float64)
