@@ -15,7 +15,18 @@ import pytest
 
 import dendropy_bipart as bp
 
-from .helpers import RATES, TABLE, TREE, clades_of, command, contents, figtree_labels, leaves_below, read_tsv
+from .helpers import (
+    RATES,
+    REFERENCE,
+    TABLE,
+    TREE,
+    clades_of,
+    command,
+    contents,
+    figtree_labels,
+    leaves_below,
+    read_tsv,
+)
 
 ANNOTATE = ("annotate", "m.tsv", "t.nwk", *RATES)
 MELANOMA = ("--cells", "C1,C4,C22,C2,C5,C17,C19,C23,C10", "--fp", "0.0001", "--fn", "0.075")
@@ -142,6 +153,21 @@ BAD = {
     "truncated": (("query", "cut.h5", *ASK), "cut.h5 is truncated"),
     "foreign": (("query", "foreign.h5", *ASK), "foreign.h5 is an HDF5 file of another program"),
     "newer": (("query", "newer.h5", *ASK), "format version 999.*Upgrade"),
+    "too long": (
+        (
+            "annotate",
+            REFERENCE / "n14_m200.tsv",
+            *RATES,
+            "--method",
+            "exact",
+            "--tolerance",
+            0,
+            "-o",
+            "x.nex",
+            "-q",
+        ),
+        "would take about",
+    ),
     "threads": ((*ANNOTATE, "--threads", 0), "--threads is 0"),
     "simulate": (("simulate", "-o", "s", "--missing", 25), "--missing is 25"),
 }

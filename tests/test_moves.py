@@ -23,8 +23,8 @@ DRAWS = 100_000
 MOVES = {
     "column": {sweep.COLUMNS: 1},
     "cell": {sweep.CELLS: 1},
-    "clade": {sweep.CLADES: 2},
-    "swap": {sweep.SWAPS: 2},
+    "clade": {sweep.CLADES: 5},
+    "swap": {sweep.SWAPS: 5},
     "regraft": {sweep.REGRAFTS: 1, sweep.REGRAFT_STEPS: 1},
     "long regraft": {sweep.REGRAFTS: 2, sweep.REGRAFT_STEPS: 3},
     "relink": {sweep.RELINKS: 1, sweep.RELINK_STEPS: 1},

@@ -1,6 +1,6 @@
 """The commands `annotate` and `pack`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from ..io.files import check_outputs, replacing
 from ..io.hdf5 import is_hdf5, write_input
 from ..io.results import check_threshold, result_paths
 from ..parallel import Team
-from ..settings import Settings
+from ..settings import DEFAULT_SECONDS, Settings
 from . import options as opt
 from .display import describe_clades, describe_run, showing_progress
 from .grouping import with_options
@@ -40,7 +40,9 @@ def annotate(inputs: Inputs, outputs: Outputs, settings: Settings) -> None:
         raise typer.Exit(UNFINISHED)
 
 
-def annotate_files(inputs: Inputs, outputs: Outputs, settings: Settings, team: Team) -> bool:
+def annotate_files(
+    inputs: Inputs, outputs: Outputs, settings: Settings, team: Team, default_seconds: float = DEFAULT_SECONDS
+) -> bool:
     """Read, compute and write; return whether every value met the accuracy."""
     paths = result_paths(
         outputs.output or inputs.matrix.parent / f"{inputs.matrix.stem}.support.nex", report=outputs.report
@@ -56,11 +58,13 @@ def annotate_files(inputs: Inputs, outputs: Outputs, settings: Settings, team: T
     check_outputs([*paths, saved], inputs=inputs.paths, force=force)
     job, description = inputs.job()
     checkpoint = CheckpointFile(saved, job.fingerprint(), resume=outputs.resume)
+    resuming = outputs.resume or settings.max_time is not None
+    settings = replace(settings, max_time=settings.max_time or default_seconds)
     tell = (lambda message: None) if outputs.quiet else say
     tell(description)
     with stopping_on_signals(team.interrupt):
         with showing_progress(outputs.quiet) as progress:
-            support = job.run(settings, team, Control(progress, checkpoint, team.interrupt, outputs.resume))
+            support = job.run(settings, team, Control(progress, checkpoint, team.interrupt, resuming))
         notes = support.write(paths[0], force=force, collapse=outputs.collapse, report=outputs.report)
     tell(
         "\n".join(

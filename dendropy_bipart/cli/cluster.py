@@ -9,7 +9,7 @@ from ..annotate import assist
 from ..errors import InputError
 from ..io.hdf5 import is_hdf5
 from ..parallel import launched_team
-from ..settings import Settings
+from ..settings import DEFAULT_SECONDS, Settings
 from . import options as opt
 from .annotate import Outputs, annotate_files
 from .grouping import with_options
@@ -19,7 +19,11 @@ from .running import UNFINISHED, stopping_on_signals
 Packed = Annotated[Path, typer.Argument(metavar="INPUT.h5", help="Written by `dendropy-bipart pack`.")]
 
 
-_EXACT = opt.EXACT | {"max_time": Annotated[float, typer.Option(metavar="SECONDS", help="Time limit.")]}
+_EXACT = opt.EXACT | {
+    "max_time": Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Time limit; a day if not given.")
+    ]
+}
 _SAMPLERS = {"method": Annotated[Literal["mcmc", "bclt"], typer.Option(help="How to sample.")]}
 
 
@@ -29,11 +33,10 @@ _SAMPLERS = {"method": Annotated[Literal["mcmc", "bclt"], typer.Option(help="How
     Settings,
     _EXACT | opt.SAVING | {"threads": opt.SCORING["threads"]},
     method="exact",
-    max_time=86_400,
 )
 def exact(packed: Packed, outputs: Outputs, settings: Settings) -> None:
     """Compute exact support, on all the ranks that mpirun starts, or on this machine without it."""
-    _run(packed, outputs, settings)
+    _run(packed, outputs, settings, 86_400)
 
 
 @with_options("outputs", Outputs, opt.OUTPUT)
@@ -42,10 +45,10 @@ def exact(packed: Packed, outputs: Outputs, settings: Settings) -> None:
 )
 def sample(packed: Packed, outputs: Outputs, settings: Settings) -> None:
     """Estimate support by sampling, on all the ranks that mpirun starts, or on this machine without it."""
-    _run(packed, outputs, settings)
+    _run(packed, outputs, settings, DEFAULT_SECONDS)
 
 
-def _run(packed: Path, outputs: Outputs, settings: Settings) -> None:
+def _run(packed: Path, outputs: Outputs, settings: Settings, default_seconds: float) -> None:
     with launched_team(settings.threads) as team:
         if not is_hdf5(packed):
             raise InputError(f"{packed} is not an .h5 file. Make one with `dendropy-bipart pack`.")
@@ -53,6 +56,6 @@ def _run(packed: Path, outputs: Outputs, settings: Settings) -> None:
             with stopping_on_signals(team.interrupt):
                 assist(team)
             return
-        converged = annotate_files(Inputs(packed), outputs, settings, team)
+        converged = annotate_files(Inputs(packed), outputs, settings, team, default_seconds)
     if not converged:
         raise typer.Exit(UNFINISHED)

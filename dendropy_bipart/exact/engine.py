@@ -21,7 +21,7 @@ from .summation import Totals, combine, new_totals, trimmed
 from .weights import Columns
 
 _SITTINGS = 100
-"""With a time limit of the user's own, a job is begun if this many times the limit would finish it."""
+"""Where the user means to resume, a job is begun if this many times the time limit would finish it."""
 
 
 @dataclass
@@ -116,9 +116,7 @@ class _Run:
         ) / self._team.workers
 
     def check_time(self, settings: Settings) -> None:
-        sittings = (
-            _SITTINGS if self._control.resuming or (settings.max_time and self._control.checkpoints) else 1
-        )
+        sittings = _SITTINGS if self._control.resuming else 1
         endless = self._n_cells > MAX_UNPRUNED and not self._pruned
         if endless or (self._seconds > settings.seconds * sittings and not self._done):
             raise refuse(self._n_cells, self._seconds, self._team, settings.seconds)

@@ -34,13 +34,12 @@ def normalise(
 ) -> ExactPosterior:
     """`log_dropped` is the log of the sum of the dropped bounds, in the scale of the weights."""
     n_cells, n_mutations = len(columns.log_odds), len(columns.of_mutation)
-    z = max(float(totals.scalars[Z].sum()), 1e-300)
+    magnitude = float(totals.scalars[MAGNITUDE].sum())
+    z = max(float(totals.scalars[Z].sum()), 1e-30 * magnitude, 1e-300)  # A failed pass may sum to 0 or less.
     mantissa, exponent = math.frexp(z)
     log_z = math.log(mantissa) + float(exponent + totals.scale[0]) * math.log(2)
     careful = len(weights.exponents) == len(weights.values)
-    drift = rounding_drift(
-        n_cells, n_mutations, totals.n_terms[0], float(totals.scalars[MAGNITUDE].sum()) / z, careful=careful
-    )
+    drift = rounding_drift(n_cells, n_mutations, totals.n_terms[0], magnitude / z, careful=careful)
     dropped = math.exp(min(log_dropped - log_z, 0.0))
     # Rounding enters Z once, a numerator at most twice, and the nudge below once; pruning enters Z and a
     # numerator once each. The weights' own errors, 5 units at most, are not multiplied by cancellation,
