@@ -63,7 +63,7 @@ def write(
 def _finish(tree: dendropy.Tree, support: Support, collapse: float | None) -> list[str]:
     put_on_tree(support, tree)
     nodes = list(tree.preorder_node_iter())
-    if all(node.edge.length is None for node in nodes[1:]):
+    if support.converged and all(node.edge.length is None for node in nodes[1:]):
         lengths = dict(zip(clade_nodes(tree), support.expected_mutations, strict=True))
         for node in nodes:
             node.edge.length = _rounded(lengths.get(node, 0.0))
