@@ -182,7 +182,7 @@ def pruned_schedule(options: argparse.Namespace) -> None:
 
 def kills(options: argparse.Namespace) -> None:
     """Kill a random rank at 20 random moments, check every file, and resume on one to three ranks."""
-    genotypes, rng = bp.Genotypes(_noisy(options.seed), range(12), range(100)), random.Random(0)
+    genotypes, rng = bp.Genotypes(_noisy(0), range(12), range(100)), random.Random(0)
     wanted, worst, killed = bp.annotate(None, genotypes, method="exact").posterior, 0.0, 0
     while killed < 20:
         with tempfile.TemporaryDirectory() as scratch:
@@ -214,6 +214,6 @@ _OPEN = "import h5py, sys; [item[()] for item in h5py.File(sys.argv[1])['state']
 if __name__ == "__main__":
     parser = data_parser(__doc__)
     parser.add_argument("--cells", type=int, default=13, help="of the pruned schedule")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=4)
     _solve(reference_genotypes("n12_m500").log_odds)
     run_parts(parser, reference, sublines, bound, full_schedule, pruned_schedule, kills)

@@ -4,10 +4,12 @@ A step gives the current node one more child: the block that holds its lowest un
 node is full, the largest unresolved block becomes the current node. A *choice* is the rest of the
 block, as a mask.
 
-A work unit is (floor, choice, choice, ..., cursor): take those choices, go on after `cursor` (-1: from
-the start), and stop on coming back above level `floor`.
+Choices are tried in ascending order. A work unit is (floor, last, choice, choice, ..., cursor): take those
+choices, go on after `cursor` (-1: from the start), and stop after the choice `last` at level `floor`.
 """
 
+import bisect
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +27,8 @@ from .support_sums import SupportScratch
 from .walk import TAPE_LENGTH, write_entry
 from .weights import Weights
 
-WHOLE: Unit = (0, -1)
+WHOLE: Unit = (0, 2**62, -1)
+_PIECES = 8
 _HOPELESS = 14.0
 """A bound this far below the threshold, in log units, is not worth tightening with more columns."""
 
@@ -73,12 +76,21 @@ class Search:
             summation.scratch,
             summation.support_scratch,
         )
-        floor = unit[0]
-        depth = _search(self._bounds, self._stack, np.array(unit[1:]), floor, self._threshold, effort, *parts)
-        cursors = self._stack.levels["cursor"].tolist()
-        if split:
-            return [(level, *cursors[: level + 1]) for level in range(floor, depth + 1)]
-        return [(floor, *cursors[: depth + 1])] if depth >= floor else []
+        floor, last, *path = unit
+        depth = _search(
+            self._bounds, self._stack, np.array(path), floor, last, self._threshold, effort, *parts
+        )
+        cursors, rests = (self._stack.levels[name].tolist() for name in ("cursor", "rest"))
+        if not split:
+            return [(floor, last, *cursors[: depth + 1])] if depth >= floor else []
+        pieces: list[Unit] = []
+        for level in range(depth, floor - 1, -1):  # The largest come last, and so are dealt first.
+            # Handing on a long list of choices whole would let only one be started at a time.
+            cuts = _cuts(
+                rests[level], cursors[level], *((last, _PIECES) if level == floor else (WHOLE[1], 1))
+            )
+            pieces += [(level, stop, *cursors[:level], start) for start, stop in itertools.pairwise(cuts)]
+        return pieces
 
     def children(self, path: Unit) -> tuple[Ints, Floats, int]:
         """The choices after `path` that are kept and leave more to choose, the logs of their bounds over
@@ -87,6 +99,18 @@ class Search:
             self._bounds, self._stack, np.array([*path, -1]), self._threshold, self._choices, self._margins
         )
         return self._choices[:count].copy(), self._margins[:count].copy(), trees
+
+
+def _cuts(rest: int, cursor: int, last: int, count: int) -> list[int]:
+    """`cursor`, and then the ends of up to `count` even runs of the choices after it, up to `last`."""
+    bits = [1 << cell for cell in range(rest.bit_length()) if rest >> cell & 1][1:]
+
+    def choice(number: int) -> int:
+        return sum(bit for place, bit in enumerate(bits) if number >> place & 1)
+
+    first, stop = (bisect.bisect_right(range(2 ** len(bits)), end, key=choice) for end in (cursor, last))
+    ends = {first + -(-(stop - first) * part // count) for part in range(1, count + 1)} - {first}
+    return [cursor, *(choice(end - 1) for end in sorted(ends))]
 
 
 @inline
@@ -253,6 +277,7 @@ def _search(
     stack: _Stack,
     path: Ints,
     floor: int,
+    last: int,
     threshold: float,
     effort: float,
     tape: Records,
@@ -265,7 +290,7 @@ def _search(
     _replay(bounds, stack, path)
     depth, length, stop = len(path) - 1, 0, stack.sums[EFFORT] + effort
     while depth >= floor and stack.sums[EFFORT] < stop:
-        if not _next_choice(stack.levels[depth]):
+        if not _next_choice(stack.levels[depth]) or (depth == floor and stack.levels[depth].cursor > last):
             depth -= 1
         elif _margin(bounds, stack, depth, threshold) >= 0:
             if _descend(bounds, stack, depth):

@@ -40,8 +40,8 @@ def report_html(support: Support, colour: str | None = None) -> str:
 for nearly these cells.</p>
 {_clades(support)}
 <h2>Doubtful mutations, the weakest first</h2>
-<p>These have a probability below {_DOUBTFUL} on every node. The last two columns give the likeliest other set of cells
-found for each, on the tree or not.</p>
+<p>These have a probability below {_DOUBTFUL} on every node. The alternative is the likeliest set of cells found, on the
+tree or not; where that is the best node itself, it is the runner-up node.</p>
 {_mutations(support)}
 <p>{escape(genotypes.describe())} Made with {escape(software)}.</p>
 </body></html>
