@@ -107,7 +107,7 @@ def speed(device: str, most_seconds: float) -> Figure:
     for (name, job), colour in zip(jobs.items(), ("#E69F00", "#0072B2", "#009E73"), strict=False):
         job(10)
         times: dict[int, float] = {}
-        for count in (round(10 ** (power / 2), -1) for power in range(4, 14)):
+        for count in (int(round(10 ** (power / 2), -1)) for power in range(4, 14)):
             if max(times.values(), default=0) < most_seconds:
                 times[count] = _seconds(job, count)
         panel.plot(list(times), list(times.values()), "o-", color=colour, label=name)
