@@ -99,7 +99,7 @@ def after_moves(case, moves, heats, *, wide=False, n_sweeps=1, change_data=lambd
 @pytest.mark.parametrize("move", MOVES)
 @pytest.mark.parametrize(
     ("shape", "heat", "wide"),
-    [((4, 3), 1, False), ((4, 3), 0.4, True), ((3, 4), 1, True), ((3, 4), 0.4, False), ((5, 2), 1, False)],
+    [((4, 3), 1, False), ((4, 3), 0.4, True), ((3, 4), 1, True), ((3, 4), 0.4, False), ((5, 2), 0.3, False)],
 )
 def test_each_move_alone(move, shape, heat, wide):
     [(p_value, changed)] = after_moves(target(*shape), MOVES[move], [heat], wide=wide)
