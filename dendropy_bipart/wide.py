@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import overload
 
@@ -32,6 +33,11 @@ LN2, LN2_ERROR = 0.6931471805599453, 2.3190468138462996e-17
 _ROUNDER = 1.5 * 2.0**52
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _LOG_SERIES = tuple(2 / power for power in range(17, 0, -2))
+
+
+def needs_wide(log_odds: Floats) -> bool:
+    """Whether the total weight of some column's sets can leave the plain range."""
+    return bool(np.logaddexp(0, np.maximum(log_odds, 0)).sum(axis=0).max() > PLAIN_RANGE)
 
 
 def new_numbers(count: int, *, wide: bool) -> Numbers:

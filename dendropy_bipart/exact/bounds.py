@@ -74,7 +74,6 @@ def new_bounds(columns: Columns, team: Team) -> Bounds:
     team.run(
         range(len(counts) // WIDTH),
         lambda thread, row: _fill(bounds, row, scratch[thread]),
-        lambda done: None,
     )
     return bounds
 

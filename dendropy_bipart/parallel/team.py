@@ -50,12 +50,9 @@ class Team:
         """Combine all ranks' values, and return the result on rank 0."""
         return value
 
-    def run(
-        self, tasks: Iterable[Task], work: Callable[[int, Task], None], tick: Callable[[int], None]
-    ) -> None:
-        """Call `work(thread, task)` for every task, and now and then `tick(tasks finished)`."""
+    def run(self, tasks: Iterable[Task], work: Callable[[int, Task], None]) -> None:
+        """Call `work(thread, task)` for every task, on this process's threads."""
         pending, lock, stop = iter(tasks), threading.Lock(), threading.Event()
-        finished = [0] * self.threads
 
         def serve(thread: int) -> None:
             while not stop.is_set():
@@ -64,7 +61,6 @@ class Team:
                 if task is None:
                     return
                 work(thread, task)
-                finished[thread] += 1
 
         with ThreadPoolExecutor(self.threads) as pool:
             try:
@@ -74,7 +70,6 @@ class Team:
                     for future in done:
                         future.result()
                     self._check_peers()
-                    tick(sum(finished))
             finally:
                 stop.set()
 
@@ -85,7 +80,7 @@ class Team:
         def keep(thread: int, index: int) -> None:
             values[index] = work(thread, tasks[index])
 
-        self.run(range(self.rank, len(tasks), self.size), keep, lambda done: None)
+        self.run(range(self.rank, len(tasks), self.size), keep)
         gathered = self.reduce(values, lambda mine, theirs: mine | theirs) or {}
         return [gathered[index] for index in sorted(gathered)]
 
@@ -93,7 +88,7 @@ class Team:
         """Call `work` on this process's threads, for slices that cover range(count)."""
         step = max(1, -(-count // (8 * self.threads)))
         parts = (slice(start, min(start + step, count)) for start in range(0, count, step))
-        self.run(parts, lambda thread, part: work(part), lambda done: None)
+        self.run(parts, lambda thread, part: work(part))
 
     def drain(self, queue: list[Unit], work: UnitWork, go_on: Callable[[float], bool]) -> None:
         """Hand out units on demand, until none is left or `go_on(amount just done)` is false.

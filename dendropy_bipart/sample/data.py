@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, aligned_zeros, distinct_columns
-from ..wide import PLAIN_RANGE, WIDTH
+from ..wide import WIDTH
 
 _PADDING = -1e12
 """Log-odds whose odds are zero at every temperature."""
@@ -50,11 +50,6 @@ def finite(log_odds: Floats) -> Floats:
         return log_odds
     certain = np.abs(log_odds[known]).sum() + (log_odds.size + 1000) / melting_point(log_odds)
     return np.clip(log_odds, -certain, certain)
-
-
-def needs_wide(log_odds: Floats, axis: int) -> bool:
-    """Whether the total weight of a column (axis 0) or a row (axis 1) can leave the plain range."""
-    return bool(np.logaddexp(0, np.maximum(log_odds, 0)).sum(axis).max() > PLAIN_RANGE)
 
 
 def padded(matrix: Floats) -> Floats:

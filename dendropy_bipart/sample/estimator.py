@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import Bools, Floats, Indices, Ints
 from ..parallel import Team
 from ..scoring.merges import cell_keys
+from ..wide import needs_wide
 from .column import new_column_scratch
-from .data import finite, group_columns, needs_wide, padded
+from .data import finite, group_columns, padded
 from .measure import FITS, Chances, fill_chances, fill_comparisons, fill_hashes, summarise
 from .state import members_of, new_tree, node_limit
 
@@ -41,7 +42,7 @@ class Estimator:
             np.zeros(by_node),
             np.zeros(by_node, np.uint32),
         )
-        by_mutation, wide = padded(self._log_odds.T), needs_wide(self._log_odds, 0)
+        by_mutation, wide = padded(self._log_odds.T), needs_wide(self._log_odds)
 
         def work(part: slice) -> None:
             tree, share = new_tree(*self._log_odds.shape), Chances(*(array[part] for array in chances))

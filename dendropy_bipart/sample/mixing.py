@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..arrays import Floats
+from ..wide import needs_wide
 from . import sweep
-from .data import Data, needs_wide
+from .data import Data
 
 _SWEEP = 0.6
 """A sweep's cost, as a share of redrawing every column and every cell once."""
@@ -16,7 +17,7 @@ class Costs:
     def __init__(self, data: Data) -> None:
         self.n_cells, self.n_mutations = cells, mutations = len(data.by_cell), len(data.by_mutation)
         by_column, by_row = (
-            2.5 if needs_wide(matrix, 0) else 1.0 for matrix in (data.by_cell, data.by_mutation)
+            2.5 if needs_wide(matrix) else 1.0 for matrix in (data.by_cell, data.by_mutation)
         )
         self.columns = mutations * (80 + 5 * by_column * cells)
         self.cells = cells * (60 + 5 * by_row * mutations)

@@ -7,9 +7,10 @@ import numpy as np
 from ..arrays import Floats, Indices, Ints
 from ..jit import kernel
 from ..rng import Generator, accept, uniform
+from ..wide import needs_wide
 from .cell import CellScratch, move_clades, new_cell_scratch, redraw_cells
 from .column import ColumnScratch, new_column_scratch, redraw_columns
-from .data import Data, needs_wide
+from .data import Data
 from .frame import Frame, FrameNumbers, new_frame, new_frame_numbers
 from .regraft import regraft
 from .relink import relink
@@ -40,7 +41,7 @@ class Workspace(NamedTuple):
 def new_workspace(data: Data) -> Workspace:
     n_cells, n_mutations = len(data.by_cell), len(data.by_mutation)
     tree = new_tree(n_cells, n_mutations)
-    wide_columns, wide_rows = needs_wide(data.by_cell, 0), needs_wide(data.by_mutation, 0)
+    wide_columns, wide_rows = needs_wide(data.by_cell), needs_wide(data.by_mutation)
     return Workspace(
         tree=tree,
         column=new_column_scratch(tree, wide=wide_columns),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, aligned_zeros, distinct_columns
-from ..wide import LN2, LN2_ERROR, PLAIN_RANGE, Numbers
+from ..wide import LN2, LN2_ERROR, Numbers, needs_wide
 from .merges import cell_keys
 
 BLOCK = 32
@@ -46,7 +46,7 @@ class Tables:
         distinct, self.column, counts = distinct_columns(log_odds)
         self.n_cells, padding = len(log_odds), -len(counts) % BLOCK
         self._log_odds = logs = np.pad(distinct, ((0, 0), (0, padding)), constant_values=-np.inf)
-        self.wide = bool(np.logaddexp(0, np.maximum(distinct, 0)).sum(axis=0).max() > PLAIN_RANGE)
+        self.wide = needs_wide(distinct)
 
         exponents = np.clip(logs / LN2, -_CERTAIN, _CERTAIN).round().astype(np.float64)
         known = np.isfinite(logs)
