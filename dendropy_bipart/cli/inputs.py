@@ -7,32 +7,21 @@ import dendropy
 
 from ..annotate import Job
 from ..errors import InputError, naming
-from ..evidence import ReadModel
 from ..genotypes import Genotypes
 from ..groups import is_on_cells, pool_leaves
 from ..io.any_tree import read_tree
 from ..io.groups import read_groups
-from ..io.hdf5 import is_hdf5, read_input
-from ..io.matrix import Format, read_genotypes, recognise
 from ..io.pairs import split_names
 from ..leaves import name_leaves
 from ..trees import keep_cells, leaf_names, root_at
+from .matrix_inputs import MatrixInputs
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Inputs(MatrixInputs):
     """The fields are the options of the same names."""
 
-    matrix: Path
     tree: Path | None = None
-    fp: str | None = None
-    fn: str | None = None
-    format: Format | None = None
-    cell_names: Path | None = None
-    mutation_names: Path | None = None
-    dropout: float | None = None
-    read_error: float | None = None
-    transposed: bool = False
     cells: str | None = None
     groups: Path | None = None
     outgroup: str | None = None
@@ -41,31 +30,13 @@ class Inputs:
 
     @property
     def paths(self) -> list[Path]:
-        given = (
-            self.matrix,
-            self.tree,
-            self.groups,
-            self.cell_names,
-            self.mutation_names,
-            _rate(self.fp),
-            _rate(self.fn),
-        )
-        return [path for path in given if isinstance(path, Path)]
-
-    @property
-    def is_stored(self) -> bool:
-        """Whether the matrix is an HDF5 file of ours."""
-        return (
-            is_hdf5(self.matrix)
-            and self.format not in (Format.H5AD, Format.TAPESTRI)
-            and not recognise(self.matrix)
-        )
+        return super().paths + [path for path in (self.tree, self.groups) if path]
 
     def source(self, tree: dendropy.Tree | None) -> "Source":
         """Read the matrix; the leaves of `tree` may show that it is transposed."""
         with naming(self.tree):
             leaves = [] if tree is None else leaf_names(tree)
-        everyone, stored_tree = self._read_matrix(leaves)
+        everyone, stored_tree = self.read_matrix(leaves)
         cluster_of = read_groups(self.groups, everyone) if self.groups else None
         chosen = everyone
         if self.cells is not None:
@@ -90,36 +61,6 @@ class Inputs:
         tree = None if tree is None else source.fitted(tree)
         with naming(" and ".join(str(path) for path in (self.matrix, self.tree) if path)):
             return Job.prepare(tree, source.genotypes), source.describe()
-
-    def _read_matrix(self, leaves: list[str]) -> tuple[Genotypes, dendropy.Tree | None]:
-        names = ("fp", "fn", "format", "cell_names", "mutation_names", "dropout", "read_error", "transposed")
-        given = {
-            name: value for name in names if (value := getattr(self, name)) is not None and value is not False
-        }
-        if self.is_stored:
-            stored = read_input(self.matrix)
-            if given:
-                options = ", ".join(f"--{name.replace('_', '-')}" for name in given)
-                raise InputError(
-                    f"{self.matrix} already holds its names and error rates. Leave out {options}."
-                )
-            return stored
-        model = {name: given.pop(name) for name in ("dropout", "read_error") if name in given}
-        given |= {"fp": _rate(self.fp), "fn": _rate(self.fn), "model": ReadModel(**model) if model else None}
-        return read_genotypes(self.matrix, leaves=leaves, **given), None
-
-
-def _rate(text: str | None) -> float | Path | None:
-    if text is None:
-        return None
-    try:
-        return float(text)
-    except ValueError:
-        if not Path(text).is_file():
-            raise InputError(
-                f"the rate {text!r} is neither a number nor a file. Give a number such as 0.01."
-            ) from None
-        return Path(text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,50 +5,29 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..io.matrix import Format
 from ..leaves import Leaves
 from ..settings import Device, Method, Weighting
-
-
-def _input(kind: Any, text: str, *flags: str, **details: Any) -> Any:
-    return Annotated[kind, Option(*flags, help=text, rich_help_panel="Input", **details)]
+from .matrix_inputs import MATRIX_OPTIONS, input_option
 
 
 def _computation(kind: Any, text: str, **details: Any) -> Any:
     return Annotated[kind, Option(help=text, rich_help_panel="Computation", **details)]
 
 
-MATRIX = {
-    "matrix": Annotated[
-        Path, Argument(help="Cells by mutations, in any known format, or an .h5 file of ours.")
-    ],
-    "fp": _input(
-        str | None, "False-positive rate of calls, or a file with one for each mutation.", metavar="RATE"
-    ),
-    "fn": _input(
-        str | None, "False-negative rate of calls, or a file with one for each mutation.", metavar="RATE"
-    ),
-    "format": _input(Format | None, "Needed unless the file declares its format or is a table of calls."),
-    "cell_names": _input(Path | None, "File with a name for each cell."),
-    "mutation_names": _input(Path | None, "File with a name for each mutation."),
-    "dropout": _input(
-        float | None, "Allelic dropout rate, for read counts and likelihoods; 0.2 if not given."
-    ),
-    "read_error": _input(float | None, "Share of wrong reads, for read counts; 0.01 if not given."),
-    "transposed": _input(bool, "The table's rows are mutations.", "--transposed"),
-    "cells": _input(str | None, "Use these cells only, and prune the tree to them.", metavar="A,B,C"),
-    "groups": _input(Path | None, "Table of cell and cluster; each cluster is pooled into one leaf."),
+MATRIX = MATRIX_OPTIONS | {
+    "cells": input_option(str | None, "Use these cells only, and prune the tree to them.", metavar="A,B,C"),
+    "groups": input_option(Path | None, "Table of cell and cluster; each cluster is pooled into one leaf."),
 }
 TREES = {
     "tree": Annotated[Path, Argument(metavar="TREES", help="Newick or NEXUS file of any number of trees.")],
-    "outgroup": _input(str | None, "Root the tree on the branch to these leaves.", metavar="A[,B]"),
-    "leaves": _input(Leaves | None, "How to match numbered leaves to cells, where that is in doubt."),
+    "outgroup": input_option(str | None, "Root the tree on the branch to these leaves.", metavar="A[,B]"),
+    "leaves": input_option(Leaves | None, "How to match numbered leaves to cells, where that is in doubt."),
 }
 TREE = TREES | {
     "tree": Annotated[
         Path | None, Argument(help="Tree of the cells. Without one, the majority-support tree is built.")
     ],
-    "tree_index": _input(int | None, "Which tree of a file with several, counted from 1."),
+    "tree_index": input_option(int | None, "Which tree of a file with several, counted from 1."),
 }
 
 SCORING = {
