@@ -2,12 +2,15 @@
 
 import functools
 import hashlib
+import pickle
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,8 +34,29 @@ def _digest(module: Path) -> str:
     for path in paths:
         for dots, name in _IMPORT.findall(_source(path)):
             imported = path.parents[len(dots) - 1] / f"{name.replace('.', '/')}.py"
-            paths += [imported] * (imported not in paths)
+            if imported not in paths:
+                paths.append(imported)
     return hashlib.sha256("".join(map(_source, paths)).encode()).hexdigest()[:10]
+
+
+class _OptionalCache(FunctionCache):
+    """Numba's cache ends the run when its disk is full or a file is cut short. This one costs a compilation."""
+
+    _FAULTS = (OSError, EOFError, pickle.UnpicklingError)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except self._FAULTS:
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except self._FAULTS:
+            # The index is written before the code, and must not be left naming a file of older code.
+            with suppress(OSError):
+                self.flush()
 
 
 def kernel(function: Function) -> Function:
@@ -40,10 +64,10 @@ def kernel(function: Function) -> Function:
     # Numba would go on using cached code after an edit to a helper or a constant in another file. The
     # cache is filed under the qualified name, so that carries a digest of all such files.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename))}"
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no cache folder, as in a read-only container.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba finds no cache folder in a read-only container.
+        compiled._cache = _OptionalCache(function)  # What `cache=True` does with Numba's own class.
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
