@@ -5,21 +5,28 @@ import itertools
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import dendropy
+import numpy as np
 from dendropy.utility.error import DataParseError
 
 from ..errors import InputError
 from .files import PathLike, opening_text
 
+MAX_DEPTH = 200_000
+"""Of brackets within brackets. A ladder has one level for each leaf."""
+
 _OUR_NUMBERS = ("bipart_support", "bipart_se", "bipart_transfer", "bipart_expected_mutations")
-_MAX_DEPTH = 1_000_000
-_QUOTED_OR_COMMENT = re.compile(r"\[[^\]]*\]|(?<![^\s(),:;=\]])'(?:[^']|'')*'")
+# The group keeps the bracket of a comment that goes on past the end of its line.
+_QUOTED_OR_COMMENT = re.compile(r"\[[^\]]*+\]|(\[).*|(?<![^\s(),:;=\]])'(?:[^']|'')*+'")
 _PAIR = re.compile(r'\s*([^=,]+?)\s*=\s*(\{(?:[^{}]|\{[^{}]*\})*\}|"[^"]*"|[^,]*)\s*(?:,|$)')
 _ITEM = re.compile(r'"[^"]*"|\{[^{}]*\}|[^,\s][^,]*')
 
+AnyTree = TypeVar("AnyTree")
 
-def choose_tree(trees: list[dendropy.Tree], path: PathLike, index: int | None) -> dendropy.Tree:
+
+def choose_tree(trees: list[AnyTree], path: PathLike, index: int | None) -> AnyTree:
     """The tree at `index`, counted from 1, which may be None only if there is no choice."""
     if index is None and len(trees) > 1:
         raise InputError(
@@ -38,25 +45,27 @@ def read_trees(path: PathLike) -> list[dendropy.Tree]:
 def stream_trees(path: PathLike) -> Iterator[dendropy.Tree]:
     """Yield the trees of a file one by one, never holding them all."""
     with opening_text(path) as file:
-        yield from _trees_in(file, str(path))
+        yield from trees_in(file, str(path))
 
 
 def parse_trees(text: str, source: str) -> list[dendropy.Tree]:
     """Parse Newick or NEXUS text, naming `source` in any error."""
-    return list(_trees_in(io.StringIO(text), source))
+    return list(trees_in(io.StringIO(text), source))
 
 
-def _trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
+def trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
+    """Yield the trees in lines of Newick or NEXUS; there is at least one."""
     opening = ""
     while not opening.strip() and (line := next(lines, "")):
         opening += line
     if not opening.strip():
         raise _malformed(source, "it holds no tree")
     nexus, lines = opening.lstrip()[:6].upper() == "#NEXUS", itertools.chain([opening], lines)
+    indexed, taxa = _IndexedTaxa(), dendropy.TaxonNamespace(is_case_sensitive=True)
     trees = dendropy.Tree.yield_from_files(
-        [_Characters(lines if nexus else _with_semicolons(lines))],
+        [_Characters(_checked(lines, source, nexus=nexus))],
         schema="nexus" if nexus else "newick",
-        taxon_namespace=dendropy.TaxonNamespace(is_case_sensitive=True),
+        taxon_namespace=indexed,
         preserve_underscores=True,
         case_sensitive_taxon_labels=True,
         extract_comment_metadata=False,
@@ -68,8 +77,25 @@ def _trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
     while tree is not None:
         for node in tree.preorder_node_iter():
             _adopt_metadata(node)
+        taxa.add_taxa(indexed[len(taxa) :])
+        tree.taxon_namespace = taxa
         yield tree
         tree = _next_tree(pending, source)
+
+
+class _IndexedTaxa(dendropy.TaxonNamespace):
+    """For reading only. DendroPy would search all the taxa for each line of a TRANSLATE table."""
+
+    def __init__(self) -> None:
+        super().__init__(is_case_sensitive=True)
+        self._by_label: dict[str, dendropy.Taxon] = {}
+
+    def add_taxon(self, taxon: dendropy.Taxon) -> None:
+        super().add_taxon(taxon)
+        self._by_label.setdefault(taxon.label, taxon)
+
+    def require_taxon(self, label: str) -> dendropy.Taxon:
+        return self._by_label[label] if label in self._by_label else self.new_taxon(label)
 
 
 class _Characters:
@@ -84,7 +110,7 @@ class _Characters:
 
 def _next_tree(trees: Iterator[dendropy.Tree], source: str) -> dendropy.Tree | None:
     limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + _MAX_DEPTH)  # DendroPy recurses once per bracket, taking no C stack.
+    sys.setrecursionlimit(limit + MAX_DEPTH)  # DendroPy recurses once per bracket, taking no C stack.
     try:
         return next(trees, None)
     except DataParseError as error:
@@ -94,7 +120,7 @@ def _next_tree(trees: Iterator[dendropy.Tree], source: str) -> dendropy.Tree | N
             ) from None
         place = f", line {error.line_num}" if error.line_num else ""
         raise _malformed(source + place, error.message) from None
-    except UnicodeDecodeError:
+    except (UnicodeDecodeError, InputError):
         raise
     except (ValueError, TypeError, AttributeError, LookupError, RuntimeError) as error:  # On cut-off text.
         raise _malformed(source, str(error)) from None
@@ -106,18 +132,42 @@ def _malformed(place: str, cause: str) -> InputError:
     return InputError(f"{place}: not a valid Newick or NEXUS tree ({cause}). Check that the file is whole.")
 
 
-def _with_semicolons(lines: Iterable[str]) -> Iterator[str]:
-    """End each tree with a semicolon: SCITE and ScisTree end theirs with the line."""
+def _checked(lines: Iterable[str], source: str, *, nexus: bool) -> Iterator[str]:
+    """Pass a tree's lines on once its brackets have closed, as DendroPy is slow to find that they never do.
+
+    A Newick tree gets its semicolon here if it has none: SCITE and ScisTree end theirs with the line.
+    """
     depth, unended, comment = 0, False, ""
-    for line in lines:
-        bare = _QUOTED_OR_COMMENT.sub("", comment + line)
-        bare, comment, _ = bare.partition("[")  # A comment may go on over several lines.
+    held: list[str] = []
+    for number, line in enumerate(lines, 1):
+        bare, comment, _ = _QUOTED_OR_COMMENT.sub(r"\1", comment + line).partition("[")
+        opened = bare.count("(")
+        if depth + opened > MAX_DEPTH and depth + _deepest(bare) > MAX_DEPTH:
+            raise InputError(
+                f"{source}, line {number}: the brackets nest past the limit of {MAX_DEPTH:,} levels. "
+                "Check that this is a tree, and that the file is whole."
+            )
         if unended and depth == 0 and bare.lstrip().startswith("("):
             yield ";"
-        depth += bare.count("(") - bare.count(")")
-        unended = not bare.rstrip().endswith(";") if bare.strip() else unended
-        yield line
-    yield ";" * unended
+        depth += opened - bare.count(")")
+        if bare.strip() and not nexus:
+            unended = not bare.rstrip().endswith(";")
+        held.append(line)
+        if depth <= 0:
+            yield from held
+            depth, held = 0, []
+    if held and not nexus:  # In NEXUS the bracket may stand in a block that holds no tree.
+        raise _malformed(f"{source}, line {number - len(held) + 1}", "a bracket is never closed")
+    yield from held
+    if unended:
+        yield ";"
+
+
+def _deepest(text: str) -> int:
+    """The most brackets that are open at once."""
+    codes = np.frombuffer(text.encode(), np.uint8)
+    brackets = codes[(codes == ord("(")) | (codes == ord(")"))]
+    return int(np.cumsum(np.where(brackets == ord("("), 1, -1)).max(initial=0))
 
 
 def _adopt_metadata(node: dendropy.Node) -> None:
