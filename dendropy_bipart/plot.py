@@ -14,7 +14,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from .arrays import Floats, Ints
 from .errors import InputError
-from .support import Support
+from .support import FAIR_PROBABILITY, Support
 
 # From orange through grey to dark blue, darkening all the way, so it reads without colour vision too.
 _SUPPORT = LinearSegmentedColormap.from_list("support", ["#F5A623", "#8C8F94", "#0B3C8C"])
@@ -50,8 +50,10 @@ def draw(support: Support, colour: str | None = None) -> Figure:
         matrix.set_yticks([])
         matrix.set_ylabel(f"{n_cells:,} cells", fontsize=9)
     label = "Transfer support" if by_transfer else "Clade support"
-    label += " (binary-tree approximation)" * (support.method == "bclt")
-    label += "; dotted where not converged" * (not shown.converged.all())
+    if support.method == "bclt":
+        label += " (binary-tree approximation)"
+    if not shown.converged.all():
+        label += "; dotted where not converged"
     bar = figure.colorbar(
         ScalarMappable(Normalize(0, 1), _SUPPORT), figure.add_subplot(grid[1, 0]), orientation="horizontal"
     )
@@ -61,9 +63,12 @@ def draw(support: Support, colour: str | None = None) -> Figure:
 
 
 def save(figure: Figure, target: Path | IO[Any], kind: str) -> None:
-    """Text stays text in SVG and PDF, so that it can be searched and edited."""
-    with mpl.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
-        figure.savefig(target, format=kind, dpi=200)
+    """Text stays text in SVG and PDF, so that it can be searched and edited.
+
+    An SVG file has no date and no random names, so one result always gives the same report.
+    """
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dendropy-bipart", "pdf.fonttype": 42}):
+        figure.savefig(target, format=kind, dpi=200, metadata={"Date": None} if kind == "svg" else None)
 
 
 def _short(name: str, length: int) -> str:
@@ -130,9 +135,10 @@ def _named_columns(support: Support, order: Ints, best: Ints) -> list[int]:
     if len(order) <= _ALL_NAMED:
         return list(range(len(order)))
     chance = support.values.probability.value[best[order], order]
+    node_of = np.where(chance >= FAIR_PROBABILITY, best[order], -1)
     named: list[int] = []
-    for node in sorted(np.unique(best), key=lambda node: -np.sum(best == node)):
-        columns = np.flatnonzero(best[order] == node)
+    for node in sorted(np.unique(node_of[node_of >= 0]), key=lambda node: -np.sum(node_of == node)):
+        columns = np.flatnonzero(node_of == node)
         # Of equally probable mutations, the one nearest the middle of its block.
         column = int(columns[np.lexsort((np.abs(columns - columns.mean()), -chance[columns].round(2)))[0]])
         if all(abs(column - other) > len(order) / 42 for other in named):
@@ -143,7 +149,7 @@ def _named_columns(support: Support, order: Ints, best: Ints) -> list[int]:
 def _draw_matrix(axes: Axes, key: Axes, support: Support) -> None:
     nodes, genotypes, f = support.nodes, support.genotypes, support.values.probability.value
     best = f.argmax(axis=0)
-    placed = f.max(axis=0) >= 0.5
+    placed = np.where(support.values.probability.converged, f, 0.0).max(axis=0) >= 0.5
     order = np.lexsort(
         (-f.max(axis=0), -(genotypes.log_odds > 0).sum(axis=0) * ~placed, np.where(placed, best, len(nodes)))
     )

@@ -13,13 +13,17 @@ import pandas as pd
 
 from .arrays import Floats, Ints
 from .clades import Clades
+from .errors import Unfinished
 from .genotypes import Genotypes
 from .io.files import PathLike
-from .posterior import CladeValues, Posterior
+from .posterior import CladeValues, Estimate, Posterior
 from .questions import Pair, Questions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+FAIR_PROBABILITY = 0.05
+"""The least f at which a node is named as a mutation's place. The best of many hopeless nodes is arbitrary."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +42,12 @@ class Support:
     provenance: dict[str, Any]
 
     def probability(self, clade: Iterable[object], mutation: object) -> float:
-        """The probability that `mutation` is in exactly the cells of `clade`, on the tree or not."""
-        return float(self.query([(clade, mutation)])["probability"].iloc[0])
+        """The probability that `mutation` is in exactly the cells of `clade`, on the tree or not.
+
+        Raises `Unfinished` if the value is short of the accuracy asked for.
+        """
+        asked = Questions.resolve([(clade, mutation)], self.genotypes)
+        return self._converged_value(self.posterior.pairs(asked.sets, asked.mutations), "probability")
 
     def query(self, pairs: Iterable[Pair]) -> pd.DataFrame:
         """A row of mutation, clade, probability, se and converged for each (clade, mutation)."""
@@ -58,8 +66,25 @@ class Support:
         )
 
     def clade_support(self, clade: Iterable[object]) -> float:
-        """The probability that some mutation is in exactly these cells; NaN for a trivial clade."""
-        return float(self.posterior.values(self.genotypes.members(clade)[None]).support.value[0])
+        """The probability that some mutation is in exactly these cells; NaN for a trivial clade.
+
+        Raises `Unfinished` if the value is short of the accuracy asked for.
+        """
+        values = self.posterior.values(self.genotypes.members(clade)[None])
+        return self._converged_value(values.support, "support")
+
+    def _converged_value(self, estimate: Estimate, what: str) -> float:
+        if estimate.converged[0]:
+            return float(estimate.value[0])
+        cause = (
+            "The run stopped once the clades of its tree were accurate. Annotate a tree that has this clade."
+            if self.converged
+            else self.posterior.verdict()
+        )
+        raise Unfinished(
+            f"This {what} is short of the accuracy asked for. {cause} "
+            "`query`, `clades` and `mutations` give such estimates, marked under `converged`."
+        )
 
     @property
     def method(self) -> str:
@@ -120,7 +145,10 @@ class Support:
 
     @cached_property
     def mutations(self) -> pd.DataFrame:
-        """One row for each mutation, as in the `.mutations.tsv` file."""
+        """One row for each mutation, as in the `.mutations.tsv` file.
+
+        `node` and `runner_up` are None where their f is below `FAIR_PROBABILITY`.
+        """
         estimate, names = self.values.probability, np.array(self.node_names, dtype=object)
         columns = np.arange(len(self.genotypes.mutations))
         best = estimate.value.argmax(axis=0)
@@ -130,11 +158,11 @@ class Support:
         return pd.DataFrame(
             {
                 "mutation": self.genotypes.mutations,
-                "node": np.where(estimate.value[best, columns] > 0, names[best], None),
+                "node": np.where(estimate.value[best, columns] >= FAIR_PROBABILITY, names[best], None),
                 "probability": estimate.value[best, columns],
                 "probability_se": estimate.se[best, columns],
                 "converged": estimate.converged.all(axis=0),
-                "runner_up": np.where(others[second, columns] > 0, names[second], None),
+                "runner_up": np.where(others[second, columns] >= FAIR_PROBABILITY, names[second], None),
                 "runner_up_probability": others[second, columns],
                 "runner_up_se": np.where(others[second, columns] > 0, estimate.se[second, columns], 0.0),
                 "no_node_probability": np.maximum(1 - estimate.value.sum(axis=0), 0.0),
@@ -166,9 +194,9 @@ class Support:
         return draw(self, colour)
 
     def leading_mutations(self, node: int) -> Ints:
-        """The mutations with a converged f above 0 on a node, the most probable first."""
+        """The mutations whose f on a node is converged and fair, the most probable first."""
         probability, converged = self.values.probability.value[node], self.values.probability.converged[node]
-        candidates = np.flatnonzero(converged & (probability > 0))
+        candidates = np.flatnonzero(converged & (probability >= FAIR_PROBABILITY))
         return candidates[np.argsort(-probability[candidates], kind="stable")]
 
     def weakest_nodes(self) -> Ints:

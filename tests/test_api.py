@@ -32,8 +32,12 @@ def test_each_value_is_on_its_own_node(data):
         found, clade = annotations(node), leaves_below(node)
         f = {name: support.probability(clade, name) for name in data.genotypes.mutations}
         assert found["bipart_expected_mutations"] == pytest.approx(sum(f.values()))
-        assert found["bipart_probabilities"] == sorted(f.values(), reverse=True)[:10]
-        assert found["bipart_probabilities"] == [f[name] for name in found["bipart_mutations"]]
+        assert found.get("bipart_probabilities", []) == [
+            p for p in sorted(f.values(), reverse=True)[:10] if p >= 0.05
+        ]
+        assert found.get("bipart_probabilities", []) == [
+            f[name] for name in found.get("bipart_mutations", [])
+        ]
         if 1 < len(clade) < 6:
             assert (found["bipart_support"], found["bipart_se"]) == (support.clade_support(clade), 0)
         else:
@@ -46,8 +50,9 @@ def test_the_mutations_table(data):
     for row in support.mutations.itertuples():
         f = {node: support.probability(clade, row.mutation) for node, clade in cells.items()}
         assert [row.probability, row.runner_up_probability] == sorted(f.values(), reverse=True)[:2]
-        assert (f[row.node], f[row.runner_up]) == (row.probability, row.runner_up_probability)
-        assert row.node != row.runner_up
+        for node, probability in ((row.node, row.probability), (row.runner_up, row.runner_up_probability)):
+            assert f.get(node) == (probability if probability >= 0.05 else None)
+        assert row.node is None or row.node != row.runner_up
         assert row.no_node_probability == pytest.approx(1 - sum(f.values()))
 
 

@@ -50,7 +50,9 @@ def test_annotate_writes_four_files(folder, expected):
     written = {"run.1.nex", "run.1.clades.tsv", "run.1.mutations.tsv", "run.1.h5"}
     assert set(contents(folder)) == {"m.tsv", "t.nwk"} | written
     pd.testing.assert_frame_equal(read_tsv("run.1.clades.tsv"), expected.clades, rtol=1e-14)
-    pd.testing.assert_frame_equal(read_tsv("run.1.mutations.tsv"), expected.mutations, rtol=1e-14)
+    pd.testing.assert_frame_equal(
+        read_tsv("run.1.mutations.tsv"), expected.mutations.mask(expected.mutations.isna()), rtol=1e-14
+    )
     for node in bp.read_tree("run.1.nex"):
         f = [expected.probability(leaves_below(node), name) for name in expected.genotypes.mutations]
         assert node.edge.length == pytest.approx(sum(f), rel=1e-9)

@@ -69,13 +69,11 @@ def describe_clades(support: Support) -> str:
     if clades.empty:
         return f"{tree} has no clade with a converged support."
     weak = clades[clades["support"] < 0.95]
-    count = f"{len(clades):,} clades" + " with a converged support" * (
-        len(clades) < len(support.weakest_nodes())
-    )
-    lines = [
-        f"{tree} has {count}, {len(clades) - len(weak):,} at 0.95 or more."
-        + " The weakest:" * (len(weak) > 0)
-    ]
+    count = f"{len(clades):,} clades"
+    if len(clades) < len(support.weakest_nodes()):
+        count += " with a converged support"
+    heading = f"{tree} has {count}, {len(clades) - len(weak):,} at 0.95 or more."
+    lines = [heading if weak.empty else f"{heading} The weakest:"]
     for clade in weak.head(_WEAKEST).itertuples():
         cells = clade.cells if len(clade.cells) <= 60 else f"{clade.cells[:45]}... ({clade.n_cells:,} cells)"
         transfer = "" if math.isnan(clade.transfer_support) else f", transfer {clade.transfer_support:.3f}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Bools
 from ..plot import draw, save
-from ..support import Support
+from ..support import FAIR_PROBABILITY, Support
 
 _ROWS, _DOUBTFUL = 200, 0.95
 _STYLE = """
@@ -41,7 +41,8 @@ for nearly these cells.</p>
 {_clades(support)}
 <h2>Doubtful mutations, the weakest first</h2>
 <p>These have a probability below {_DOUBTFUL} on every node. The alternative is the likeliest set of cells found, on the
-tree or not; where that is the best node itself, it is the runner-up node.</p>
+tree or not; where that is the best node itself, it is the runner-up node. No node is named where its probability is
+below {FAIR_PROBABILITY}.</p>
 {_mutations(support)}
 <p>{escape(genotypes.describe())} Made with {escape(software)}.</p>
 </body></html>
@@ -54,16 +55,15 @@ def _table(titles: Sequence[str], rows: Iterable[Sequence[str]], total: int, fil
         return "<p>There are none.</p>"
     head = "".join(f"<th>{title}</th>" for title in titles)
     body = "\n".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    rest = f"<p>The first {_ROWS} of {total:,}; the {file} file has all.</p>" * (total > _ROWS)
+    rest = f"<p>The first {_ROWS} of {total:,}; the {file} file has all.</p>" if total > _ROWS else ""
     return f'<div class="scroll"><table><tr>{head}</tr>\n{body}</table></div>{rest}'
 
 
 def _number(value: float, se: float, converged: bool) -> str:
     if np.isnan(value):
         return ""
-    return f"<span>{value:.3f}{f' ± {se:.3f}' * bool(se >= 0.0005)}</span>" + " (not converged)" * (
-        not converged
-    )
+    text = f"{value:.3f} ± {se:.3f}" if se >= 0.0005 else f"{value:.3f}"
+    return f"<span>{text}</span>" if converged else f"<span>{text}</span> (not converged)"
 
 
 def _cells(support: Support, members: Bools) -> str:
@@ -88,7 +88,6 @@ def _clades(support: Support) -> str:
             ", ".join(
                 f"<span>{escape(names[column])} ({values.probability.value[node, column]:.2f})</span>"
                 for column in support.leading_mutations(node)[:3]
-                if values.probability.value[node, column] >= 0.005
             ),
         ]
         for node in order[:_ROWS]
@@ -108,14 +107,23 @@ def _mutations(support: Support) -> str:
     others = np.where((others == sets[best]).all(axis=1, keepdims=True), sets[second], others)
     found = support.posterior.pairs(others, shown) if len(shown) else f
     node_of = {members.tobytes(): name for members, name in zip(sets, support.node_names, strict=True)}
+
+    def alternative(row: int) -> list[str]:
+        node = node_of.get(others[row].tobytes())
+        if node is not None and found.value[row] < FAIR_PROBABILITY:
+            return ["none", "", ""]
+        return [
+            "off the tree" if node is None else escape(node),
+            _cells(support, others[row]),
+            _number(found.value[row], found.se[row], found.converged[row]),
+        ]
+
     rows = (
         [
             f"<span>{escape(support.genotypes.mutations[column])}</span>",
-            escape(support.node_names[node]) if chance[column] > 0 else "none",
+            escape(support.node_names[node]) if chance[column] >= FAIR_PROBABILITY else "none",
             _number(chance[column], f.se[node, column], f.converged[node, column]),
-            escape(node_of.get(others[row].tobytes(), "off the tree")),
-            _cells(support, others[row]),
-            _number(found.value[row], found.se[row], found.converged[row]),
+            *alternative(row),
         ]
         for row, (column, node) in enumerate(zip(shown, best, strict=True))
     )
