@@ -6,18 +6,21 @@ from typing import Annotated
 
 import typer
 
+from ..annotate import Job
 from ..control import Control
-from ..errors import InputError
+from ..errors import InputError, Unfinished
 from ..io.checkpoint import CheckpointFile
-from ..io.files import check_outputs, replacing
 from ..io.hdf5 import is_hdf5, write_input
-from ..io.results import check_threshold, result_paths
+from ..io.outputs import check_outputs, claiming, replacing
+from ..io.results import check_threshold, restore, result_paths
 from ..parallel import Team
 from ..settings import DEFAULT_SECONDS, Settings
+from ..support import Support
 from . import options as opt
 from .display import describe_clades, describe_run, showing_progress
 from .grouping import with_options
 from .inputs import Inputs
+from .resuming import earlier_result, suffices
 from .running import UNFINISHED, say, stopping_on_signals
 
 
@@ -29,6 +32,10 @@ class Outputs:
     resume: bool = False
     force: bool = False
     quiet: bool = False
+
+    def tell(self, *lines: str) -> None:
+        if not self.quiet:
+            say("\n".join(lines))
 
 
 @with_options("inputs", Inputs, opt.MATRIX | opt.TREE)
@@ -43,41 +50,77 @@ def annotate(inputs: Inputs, outputs: Outputs, settings: Settings) -> None:
 def annotate_files(
     inputs: Inputs, outputs: Outputs, settings: Settings, team: Team, default_seconds: float = DEFAULT_SECONDS
 ) -> bool:
-    """Read, compute and write; return whether every value met the accuracy."""
-    paths = result_paths(
-        outputs.output or inputs.matrix.parent / f"{inputs.matrix.stem}.support.nex", report=outputs.report
-    )
+    """Read, compute and write; return whether every value met the accuracy.
+
+    Any other ranks are sent whether there is anything to compute.
+    """
+    output = outputs.output or inputs.matrix.parent / f"{inputs.matrix.stem}.support.nex"
+    paths = result_paths(output, report=outputs.report)
+    stored, saved = output.with_suffix(".h5"), output.with_suffix(".checkpoint.h5")
     check_threshold(outputs.collapse)
-    saved = paths[0].with_suffix(".checkpoint.h5")
-    if saved.exists() and not (outputs.resume or outputs.force):
-        raise InputError(
-            f"{saved} holds an unfinished run. Go on with --resume, or start afresh with --force."
-        )
-    # What an unfinished run wrote is its own to replace.
-    force = outputs.force or saved.exists()
-    check_outputs([*paths, saved], inputs=inputs.paths, force=force)
-    job, description = inputs.job()
-    checkpoint = CheckpointFile(saved, job.fingerprint(), resume=outputs.resume)
+    with claiming([*paths, saved], inputs=inputs.paths, force=True):
+        if saved.exists() and not (outputs.resume or outputs.force):
+            raise InputError(
+                f"{saved} holds an unfinished run. Go on with --resume, or start afresh with --force."
+            )
+        # What an unfinished run wrote is its own to replace.
+        replaceable, resumable = outputs.force or saved.exists(), outputs.resume and stored.exists()
+        check_outputs(paths, force=replaceable or resumable)
+        job, description = inputs.job()
+        checkpoint = CheckpointFile(saved, job.fingerprint(), resume=outputs.resume)
+        earlier = earlier_result(stored, job, settings, replaceable=replaceable) if resumable else None
+        outputs.tell(description)
+        if earlier and not saved.exists():
+            if suffices(earlier, settings):
+                _restore(earlier, output, outputs)
+                team.share(False)
+                return True
+            settings = replace(settings, method=earlier.method)  # `auto` might sample what was exact.
+        team.share(True)
+        with stopping_on_signals(team.interrupt):
+            support = _compute(job, settings, team, checkpoint, outputs, default_seconds)
+            advice = " Repeat the command with --resume to go on." if saved.exists() else ""
+            if earlier and earlier.converged and not (support.converged or outputs.force):
+                raise Unfinished(
+                    f"{support.posterior.verdict()}\nThe finished result in {stored} is kept.{advice}"
+                )
+            notes = support.write(output, force=True, collapse=outputs.collapse, report=outputs.report)
+            if support.converged:
+                checkpoint.discard()
+        outputs.tell(describe_run(support), describe_clades(support), *notes, _wrote(paths))
+        if not support.converged:
+            if outputs.quiet:
+                say(support.posterior.verdict())
+            say(f"Values short of the accuracy are left off the tree and marked in the tables.{advice}")
+        return support.converged
+
+
+def _compute(
+    job: Job,
+    settings: Settings,
+    team: Team,
+    checkpoint: CheckpointFile,
+    outputs: Outputs,
+    default_seconds: float,
+) -> Support:
     resuming = outputs.resume or settings.max_time is not None
-    settings = replace(settings, max_time=settings.max_time or default_seconds)
-    tell = (lambda message: None) if outputs.quiet else say
-    tell(description)
-    with stopping_on_signals(team.interrupt):
-        with showing_progress(outputs.quiet) as progress:
-            support = job.run(settings, team, Control(progress, checkpoint, team.interrupt, resuming))
-        notes = support.write(paths[0], force=force, collapse=outputs.collapse, report=outputs.report)
-    tell(
-        "\n".join(
-            [describe_run(support), describe_clades(support), *notes, f"Wrote {', '.join(map(str, paths))}."]
-        )
+    timed = replace(settings, max_time=settings.max_time or default_seconds)
+    with showing_progress(outputs.quiet) as progress:
+        return job.run(timed, team, Control(progress, checkpoint, team.interrupt, resuming))
+
+
+def _restore(finished: Support, output: Path, outputs: Outputs) -> None:
+    written = restore(finished, output, force=outputs.force, collapse=outputs.collapse, report=outputs.report)
+    outputs.tell(
+        f"{output.with_suffix('.h5')} is a finished run of this input, so nothing was computed.",
+        finished.posterior.verdict(),
+        describe_clades(finished),
+        _wrote(written) if written else "No file was changed.",
     )
-    if support.converged:
-        checkpoint.discard()
-    else:
-        advice = "Values short of the accuracy are left off the tree and marked in the tables."
-        advice += " Repeat the command with --resume to go on." * saved.exists()
-        say(f"{support.posterior.verdict()}\n{advice}" if outputs.quiet else advice)
-    return support.converged
+
+
+def _wrote(paths: list[Path]) -> str:
+    return f"Wrote {', '.join(map(str, paths))}."
 
 
 @with_options("inputs", Inputs, opt.MATRIX | opt.TREE)
@@ -88,11 +131,11 @@ def pack(
     quiet: opt.Quiet = False,
 ) -> None:
     """Check the input and store it in one HDF5 file, for a run under mpirun."""
-    check_outputs([output], inputs=inputs.paths, force=force)
     if not is_hdf5(output):
         raise InputError(f"{output}: packed input is HDF5. End the name with .h5.")
-    job, description = inputs.job()
-    with replacing([output]) as (draft,):
-        write_input(draft, job.genotypes, job.tree)
+    with claiming([output], inputs=inputs.paths, force=force):
+        job, description = inputs.job()
+        with replacing([output]) as (draft,):
+            write_input(draft, job.genotypes, job.tree)
     if not quiet:
         say(f"{description}\nWrote {output}.")

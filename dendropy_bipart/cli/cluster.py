@@ -54,7 +54,8 @@ def _run(packed: Path, outputs: Outputs, settings: Settings, default_seconds: fl
             raise InputError(f"{packed} is not an .h5 file. Make one with `dendropy-bipart pack`.")
         if not team.leads:
             with stopping_on_signals(team.interrupt):
-                assist(team)
+                if team.receive():  # A finished run that is resumed has no work for the ranks.
+                    assist(team)
             return
         converged = annotate_files(Inputs(packed), outputs, settings, team, default_seconds)
     if not converged:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from ..errors import InputError
-from ..io.files import check_outputs, replacing
 from ..io.hdf5 import load
+from ..io.outputs import claiming, replacing
 from . import options as opt
 
 
@@ -31,9 +31,8 @@ def plot(
         raise InputError(
             f"{output}: the ending names no kind of figure. End the name with .pdf, .svg, .png or .html."
         )
-    check_outputs([output], inputs=[result], force=force)
-    support = load(result)
-    with replacing([output]) as (draft,):
+    with claiming([output], inputs=[result], force=force), replacing([output]) as (draft,):
+        support = load(result)
         if kind == "html":
             draft.write_text(report_html(support, colour), encoding="utf-8")
         else:

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ..errors import InputError
-from ..io.files import check_outputs, replacing
+from ..io.outputs import check_outputs, replacing
 from .running import say
 
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def correlation(
 
     if plot is not None:
         _check_plot(plot)
-        check_outputs([plot], inputs=[*trees, *([positions] if positions else [])], force=force)
+        check_outputs([plot], inputs=[*trees, *([Path(positions)] if positions else [])], force=force)
     files = read_tree_files(trees)
     supported = read_supports(
         files.trees,

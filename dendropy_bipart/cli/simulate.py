@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ..io.files import check_outputs, replacing
+from ..io.outputs import claiming, replacing
 from ..io.tables import write_table
 from ..io.tree_text import format_trees
 from ..simulate import simulate as draw
@@ -29,10 +29,9 @@ def simulate(
 ) -> None:
     """Simulate noisy calls, and write them with the true tree and the true genotypes."""
     paths = [Path(str(output).removesuffix(".tsv") + ending) for ending in (".tsv", ".nwk", ".truth.tsv")]
-    check_outputs(paths, force=force)
     seed = secrets.randbits(32) if seed is None else seed
-    data = draw(cells, mutations, fp=fp, fn=fn, missing=missing, seed=seed)
-    with replacing(paths) as (calls, tree, truth):
+    with claiming(paths, force=force), replacing(paths) as (calls, tree, truth):
+        data = draw(cells, mutations, fp=fp, fn=fn, missing=missing, seed=seed)
         write_table(data.calls.reset_index(), calls)
         tree.write_text(format_trees([data.tree], "newick"), encoding="utf-8")
         write_table(data.truth.reset_index(), truth)

@@ -5,11 +5,13 @@ from typing import Any
 
 from ..control import State
 from ..errors import InputError
-from .files import draft_of, replacing
+from .outputs import claiming, replacing
 from .store import build, creating, get, opening, put
 
 
 class CheckpointFile:
+    """The caller claims the path for the whole run."""
+
     def __init__(self, path: Path, fingerprint: str, *, resume: bool) -> None:
         self._path, self._fingerprint = path, fingerprint
         self.method: str | None = None
@@ -36,5 +38,5 @@ class CheckpointFile:
             put(file, "state", state)
 
     def discard(self) -> None:
-        for path in (self._path, draft_of(self._path)):
-            path.unlink(missing_ok=True)
+        with claiming([self._path], force=True):
+            self._path.unlink(missing_ok=True)

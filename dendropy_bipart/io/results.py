@@ -1,5 +1,6 @@
 """The four files of a result."""
 
+import filecmp
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from ..annotations import KEYS, SUPPORT, put_on_tree
 from ..errors import InputError
 from ..support import Support
 from ..trees import clade_nodes, contract
-from .files import PathLike, check_outputs, replacing
+from .files import PathLike
 from .hdf5 import write_result
+from .outputs import claiming, drafting, publish, replacing
 from .tables import write_table
 from .tree_text import format_trees, losses, tree_style
 from .trees import parse_trees
@@ -20,18 +22,14 @@ def result_paths(path: PathLike, *, report: bool = False) -> list[Path]:
     """The tree, the two tables, the HDF5 file and perhaps the report that `-o path` stands for."""
     tree = Path(path)
     tree_style(tree)
-    return [
-        tree,
-        *(
-            tree.with_suffix(ending)
-            for ending in (".clades.tsv", ".mutations.tsv", ".h5", *[".html"] * report)
-        ),
-    ]
+    endings = [".clades.tsv", ".mutations.tsv", ".h5"]
+    if report:
+        endings.append(".html")
+    return [tree, *map(tree.with_suffix, endings)]
 
 
 def save(support: Support, path: PathLike, *, force: bool) -> None:
-    check_outputs([Path(path)], force=force)
-    with replacing([Path(path)]) as (draft,):
+    with claiming([Path(path)], force=force), replacing([Path(path)]) as (draft,):
         write_result(draft, support)
 
 
@@ -44,19 +42,49 @@ def write(
     support: Support, path: PathLike, *, force: bool, collapse: float | None, report: bool
 ) -> list[str]:
     paths = result_paths(path, report=report)
+    tree, clades, mutations, stored, *pages = paths
     check_threshold(collapse)
-    check_outputs(paths, force=force)
-    tree, style = parse_trees(support.nexus, "the result's tree")[0], tree_style(paths[0])
-    notes = losses(tree, style) + _finish(tree, support, collapse)
-    with replacing(paths) as (text, clades, mutations, stored, *pages):
-        text.write_text(format_trees([tree], style, shown=SUPPORT), encoding="utf-8")
-        write_table(support.clades, clades)
-        write_table(support.mutations, mutations)
-        write_result(stored, support)
-        for page in pages:
-            from .report import report_html
+    # The HDF5 file is renamed first, as `restore` can make the others from it.
+    with (
+        claiming(paths, force=force),
+        replacing([stored, tree, clades, mutations, *pages]) as (draft, *views),
+    ):
+        write_result(draft, support)
+        return _write_views(support, views, tree, collapse)
 
-            page.write_text(report_html(support), encoding="utf-8")
+
+def restore(support: Support, path: Path, *, force: bool, collapse: float | None, report: bool) -> list[Path]:
+    """Make the files beside a stored result what `write` would, and return those that were not."""
+    tree, clades, mutations, stored, *pages = result_paths(path, report=report)
+    with drafting([tree, clades, mutations, *pages]) as leases:
+        _write_views(support, [lease.draft for lease in leases], tree, collapse)
+        wanted = [
+            lease
+            for lease in leases
+            if not (lease.output.exists() and filecmp.cmp(lease.draft, lease.output, shallow=False))
+        ]
+        for lease in wanted:
+            if lease.output.exists() and not force:
+                raise InputError(
+                    f"{stored} is finished, but {lease.output} is not what this command writes from it. "
+                    "Add --force to write that file again, which computes nothing."
+                )
+        publish(wanted)
+    return [lease.output for lease in wanted]
+
+
+def _write_views(support: Support, drafts: list[Path], output: Path, collapse: float | None) -> list[str]:
+    """Write the tree in the style that `output` names, the two tables, and perhaps the report."""
+    text, clades, mutations, *pages = drafts
+    tree, style = parse_trees(support.nexus, "the result's tree")[0], tree_style(output)
+    notes = losses(tree, style) + _finish(tree, support, collapse)
+    text.write_text(format_trees([tree], style, shown=SUPPORT), encoding="utf-8")
+    write_table(support.clades, clades)
+    write_table(support.mutations, mutations)
+    for page in pages:
+        from .report import report_html
+
+        page.write_text(report_html(support), encoding="utf-8")
     return notes
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import dendropy
 import pandas as pd
 
-from ..io.files import replacing
+from ..io.outputs import replacing
 from ..io.tables import write_table
 from ..io.tree_text import format_trees, tree_style
 from .breakpoints import BreakpointPosterior

@@ -1,0 +1,60 @@
+"""What `--resume` makes of a result that is already there."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..annotate import Job
+from ..errors import InputError
+from ..io.hdf5 import load
+from ..io.tree_text import format_trees
+from ..settings import Method, Settings
+from ..support import Support
+
+
+def earlier_result(path: Path, job: Job, settings: Settings, *, replaceable: bool) -> Support | None:
+    """The result at `path` if it is of this run. Anything else there is refused, unless it is replaceable."""
+    try:
+        earlier = load(path)
+    except InputError:
+        fault = "is not a result that this release can read"
+    else:
+        fault = _other_input(earlier, job) or _other_method(earlier, settings)
+        if not fault:
+            return earlier
+    if replaceable:
+        return None
+    raise InputError(f"{path} {fault}. Choose another output, or replace it with --force.")
+
+
+def suffices(earlier: Support, settings: Settings) -> bool:
+    """Whether a result is finished, and at least as accurate as the settings ask."""
+    used = earlier.provenance["settings"]
+    if earlier.method == Method.EXACT:
+        return earlier.converged and used["tolerance"] <= settings.tolerance
+    enough = (used["samples"] or 0) >= (settings.samples or 0)
+    return earlier.converged and used["precision"] <= settings.precision and enough
+
+
+def _other_input(earlier: Support, job: Job) -> str:
+    old, new = earlier.genotypes, job.genotypes
+    if (old.cells, old.mutations) != (new.cells, new.mutations):
+        return "is the result for other cells or mutations"
+    # Machines may round a logarithm differently.
+    if not np.allclose(old.log_odds, new.log_odds, rtol=1e-12, atol=1e-12):
+        return "is the result for another matrix or other rates"
+    old_tree = earlier.nexus if earlier.provenance["tree_given"] else None
+    new_tree = None if job.tree is None else format_trees([job.tree], "nexus")
+    return "" if old_tree == new_tree else "is the result for another tree"
+
+
+def _other_method(earlier: Support, settings: Settings) -> str:
+    allowed = (Method.EXACT, Method.MCMC) if settings.method == Method.AUTO else (settings.method,)
+    if earlier.method not in allowed:
+        return f"is a result of --method {earlier.method}"
+    if earlier.method != Method.EXACT:
+        used = earlier.provenance["settings"]
+        for name in ("seed", "runs" if earlier.method == Method.MCMC else "weights"):
+            if getattr(settings, name) not in (None, used[name]):
+                return f"is a result of --{name} {used[name]}"
+    return ""
