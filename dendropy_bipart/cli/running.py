@@ -12,6 +12,7 @@ import typer
 
 from ..errors import InputError, Unfinished
 from ..parallel import RankFailure, launched_rank
+from .streams import guarding_messages, guarding_results
 
 BAD_INPUT = 2
 UNFINISHED = 3
@@ -39,14 +40,16 @@ def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
 
 def run(app: typer.Typer, name: str | None = None) -> None:
     """Run a command line, turning bad input into one message and exit code 2."""
-    try:
-        app(prog_name=name)
-    except Unfinished as ending:
-        say(str(ending))
-        sys.exit(UNFINISHED)
-    except (InputError, RankFailure) as error:
-        say(f"Error: {error}")
-        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
+    with guarding_messages():
+        try:
+            with guarding_results():
+                app(prog_name=name)
+        except Unfinished as ending:
+            say(str(ending))
+            sys.exit(UNFINISHED)
+        except (InputError, RankFailure) as error:
+            say(f"Error: {error}")
+            sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
 
 
 def run_on_ranks(command: Callable[..., None], name: str) -> None:
