@@ -19,7 +19,7 @@ _WEAKEST = 5
 
 
 @contextmanager
-def showing_progress(quiet: bool) -> Iterator[Progress]:
+def showing_progress(quiet: bool, first: str = "Preparing (the first run compiles)") -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line at growing intervals."""
     if quiet:
         yield no_progress
@@ -31,7 +31,7 @@ def showing_progress(quiet: bool) -> Iterator[Progress]:
             rich.progress.TimeElapsedColumn(),
         )
         with rich.progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task("Preparing (the first run compiles)", total=1.0)
+            task = bar.add_task(first, total=1.0)
             yield lambda stage, done: bar.update(task, description=stage, completed=done)
     else:
         yield _Log()

@@ -1,13 +1,15 @@
 """Trees along a genome under the Gibbs prior of Chung, Perna and Ané (2013).
 
 Distances d are half the Robinson-Foulds distance, and logs are natural. The figures are in
-`dendropy_bipart.recombination.plots`.
+`dendropy_bipart.recombination.plots`. Whatever can take long accepts `progress`, which is called
+with a description of the stage and the share done; `time_limit` makes one that ends the work.
 """
 
 from .breakpoints import BreakpointPosterior, candidate_trees, infer_breakpoints
 from .correlation import correlation_test, weighted_rf
 from .distribution import distance_counts, distance_distribution
 from .likelihoods import read_likelihoods
+from .limits import time_limit
 from .prior import GibbsPrior
 from .split_support import read_supports
 
@@ -21,5 +23,6 @@ __all__ = [
     "infer_breakpoints",
     "read_likelihoods",
     "read_supports",
+    "time_limit",
     "weighted_rf",
 ]

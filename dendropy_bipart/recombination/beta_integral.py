@@ -17,6 +17,9 @@ from .forward_backward import Smoothed
 from .prior import MAX_BETA
 from .transfer import Floats
 
+USUAL_EVALUATIONS = 80
+"""How many values of beta an average takes: from about 55 to 145."""
+
 _FIRST = -4.0  # beta is 4e-26 here.
 _NEGLIGIBLE = 25.0  # In logs, below the peak.
 _TOLERANCE = 1e-6

@@ -1,5 +1,7 @@
 """The posterior of breakpoints, trees and beta, from each segment's likelihoods of candidate trees."""
 
+import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,15 +11,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ..control import Progress, no_progress
 from ..errors import InputError
-from .beta_integral import average_over_beta
+from .beta_integral import USUAL_EVALUATIONS, average_over_beta
 from .forward_backward import smooth
+from .limits import LEAF_BYTES, check_candidates, check_memory
 from .prior import GibbsPrior, check_beta
-from .topologies import Topologies, node_splits, taxon_bits, with_neighbours
+from .shapes import table_bytes
+from .topologies import Topologies, Topology, nni_neighbours, node_splits, taxon_bits
 from .transfer import Floats
 
 DEFAULT_BETA_RATE = 0.1
-MAX_CANDIDATES = 12_000  # Room for all 10,395 topologies on 8 taxa; the matrices take 1.5 GB.
 
 
 @dataclass(frozen=True)
@@ -74,26 +78,30 @@ class BreakpointPosterior:
                 node.annotations.add_new("posterior", float(support[column[split]]))
         return trees
 
-    def missing_neighbours(self) -> int:
+    def missing_neighbours(self, progress: Progress = no_progress) -> int:
         """Count the NNI neighbours of the best trees that were not candidates. It should be zero."""
-        nearby = with_neighbours(self.best_topologies().members, len(self.candidates.taxa))
-        return len(set(nearby) - set(self.candidates.members))
+        # Millions of neighbours would not fit as sets of splits. Each is kept as a sum of random codes.
+        codes: defaultdict[int, int] = defaultdict(partial(secrets.randbits, 128))
+
+        def code(topology: Topology) -> int:
+            return sum(map(codes.__getitem__, topology))
+
+        best, nearby = set(self.best_topologies().members), set[int]()
+        for done, topology in enumerate(best):
+            progress("Looking for missing neighbours", done / len(best))
+            nearby.update(map(code, nni_neighbours(topology, len(self.candidates.taxa))))
+        return len(nearby.difference(map(code, self.candidates.members)))
 
 
 def _topologies(trees: Sequence[dendropy.Tree] | Topologies) -> Topologies:
     return trees if isinstance(trees, Topologies) else Topologies.from_trees(trees)
 
 
-def _check_candidates(count: int) -> None:
-    if count > MAX_CANDIDATES:
-        raise InputError(
-            f"That makes at least {count:,} candidate trees, and the limit is {MAX_CANDIDATES:,}. "
-            "Use fewer taxa, longer segments or a shorter region."
-        )
-
-
 def candidate_trees(
-    trees: Sequence[dendropy.Tree] | Topologies, *, keep: Sequence[dendropy.Tree] | Topologies | None = None
+    trees: Sequence[dendropy.Tree] | Topologies,
+    *,
+    keep: Sequence[dendropy.Tree] | Topologies | None = None,
+    progress: Progress = no_progress,
 ) -> dendropy.TreeList:
     """Pool the distinct topologies of `trees` and their NNI neighbours, after those of `keep`."""
     centres = _topologies(trees)
@@ -103,10 +111,13 @@ def candidate_trees(
             "The trees to keep are on other taxa than the new ones. Give trees on the same taxa."
         )
     pool = dict.fromkeys((*kept.members, *centres.members))
+    taxa = len(centres.taxa)
+    check_candidates(max(len(pool), 2 * taxa - 5), taxa)
     for centre in dict.fromkeys(centres.members):
-        pool.update(dict.fromkeys(with_neighbours([centre], len(centres.taxa))))
-        _check_candidates(len(pool))
-    return Topologies(centres.taxa, tuple(pool)).to_trees()
+        pool.update(dict.fromkeys(nni_neighbours(centre, taxa)))
+        check_candidates(len(pool), taxa)
+    check_memory(len(pool) * taxa * LEAF_BYTES, f"{len(pool):,} candidates", "Use fewer taxa or trees.")
+    return Topologies(centres.taxa, tuple(pool)).to_trees(progress)
 
 
 def infer_breakpoints(
@@ -116,6 +127,7 @@ def infer_breakpoints(
     beta: float | None = None,
     beta_rate: float | None = None,
     method: str = "auto",
+    progress: Progress = no_progress,
 ) -> BreakpointPosterior:
     """Combine natural log-likelihoods, as segments by candidates, with the Gibbs prior.
 
@@ -133,15 +145,32 @@ def infer_breakpoints(
         raise InputError(f"The rate of beta's prior is {rate}. Give a number from 0.01 to 1000.")
     given = _topologies(candidates)
     values = _checked(log_likelihoods, len(given.members))
-    prior = GibbsPrior(taxa=len(given.taxa), segments=len(values), method=method)
+    prior = GibbsPrior(taxa=len(given.taxa), segments=len(values), method=method, progress=progress)
     column = {member: index for index, member in enumerate(dict.fromkeys(given.members))}
-    _check_candidates(len(column))
+    check_candidates(len(column), len(given.taxa))
+    # Distances and their weights, the arrays of the passes and of their average, and the normaliser.
+    needed = (
+        12 * len(column) ** 2 + 64 * values.size + (table_bytes(prior.taxa) if prior.method == "exact" else 0)
+    )
+    check_memory(
+        needed,
+        f"{len(values):,} segments by {len(column):,} candidates",
+        "Use longer segments or a shorter region.",
+    )
     distinct = Topologies(given.taxa, tuple(column))
     offsets = values.max(axis=1, keepdims=True)
     merged = np.full((len(values), len(column)), -np.inf)
     np.maximum.at(merged.T, [column[member] for member in given.members], (values - offsets).T)
 
-    at_beta = partial(smooth, merged, distinct.distances())
+    prior.log_z(0.0)  # Builds its tables now, as a stage of their own.
+    passes, expected = 0.0, USUAL_EVALUATIONS if beta is None else 1
+
+    def advance(share: float) -> None:
+        nonlocal passes
+        passes += share
+        progress("Summing over sequences of trees", min(passes / expected, 0.99))
+
+    at_beta = partial(smooth, merged, distinct.distances(), advance=advance)
     if beta is None:
         log_evidence, trees, breaks, mean, posterior = average_over_beta(at_beta, prior.log_z, rate)
     else:

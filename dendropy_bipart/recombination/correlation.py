@@ -10,17 +10,29 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..control import Progress, no_progress
 from ..errors import InputError
+from .limits import check_memory
 from .split_support import SupportedTree, Supports, read_supports
 from .topologies import split_within
 from .transfer import Floats
 
 MAX_TREES = 10_000
+MAX_LAGS = 10_000
 MAX_PERMUTATIONS = 10**7
 _TIE = 1e-12  # Means of the same distances in another order differ by rounding.
 
 
-def weighted_rf(trees: Sequence[dendropy.Tree] | Sequence[SupportedTree]) -> Floats:
+def check_tree_count(count: int) -> None:
+    if count > MAX_TREES:
+        raise InputError(
+            f"There are at least {count:,} trees, and the limit is {MAX_TREES:,}. Take a region."
+        )
+
+
+def weighted_rf(
+    trees: Sequence[dendropy.Tree] | Sequence[SupportedTree], *, progress: Progress = no_progress
+) -> Floats:
     """Return the weighted Robinson-Foulds distance between every two trees.
 
     On the taxa that two trees share, it is the support of the splits found in only one, divided by
@@ -28,8 +40,9 @@ def weighted_rf(trees: Sequence[dendropy.Tree] | Sequence[SupportedTree]) -> Flo
     distance is NaN where no supported split is left, as with fewer than four shared taxa.
     Pass the result of `read_supports` to choose how support is read.
     """
-    if len(trees) > MAX_TREES:
-        raise InputError(f"There are {len(trees):,} trees, and the limit is {MAX_TREES:,}. Take a region.")
+    check_tree_count(len(trees))
+    # Four tables of distances at the peak, which also leaves room for the pairs of `correlation_test`.
+    check_memory(32 * len(trees) ** 2, f"Comparing {len(trees):,} trees", "Take a region.")
     supported = trees if all(isinstance(tree, SupportedTree) for tree in trees) else read_supports(trees)
     groups = defaultdict(list)
     for index, tree in enumerate(supported):
@@ -37,11 +50,14 @@ def weighted_rf(trees: Sequence[dendropy.Tree] | Sequence[SupportedTree]) -> Flo
     distances = np.empty((len(trees), len(trees)))
     for members in groups.values():
         distances[np.ix_(members, members)] = _on_the_same_taxa(
-            [supported[index].splits for index in members]
+            [supported[index].splits for index in members], progress
         )
+    done, pairs = 0, (len(trees) ** 2 - sum(len(members) ** 2 for members in groups.values())) // 2
     for (taxa, members), (other_taxa, others) in combinations(groups.items(), 2):
         pruned = [_pruned(supported[other].splits, taxa & other_taxa) for other in others]
         for index in members:
+            progress("Comparing trees that lack taxa", done / pairs)
+            done += len(others)
             own = _pruned(supported[index].splits, taxa & other_taxa)
             for other, splits in zip(others, pruned, strict=True):
                 distances[index, other] = distances[other, index] = _between(own, splits)
@@ -62,7 +78,7 @@ def _between(one: Supports, other: Supports) -> float:
     return min(unshared / total, 1.0) if total else math.nan
 
 
-def _on_the_same_taxa(trees: list[Supports]) -> Floats:
+def _on_the_same_taxa(trees: list[Supports], progress: Progress) -> Floats:
     column: dict[int, int] = {}
     columns = [column.setdefault(split, len(column)) for tree in trees for split in sorted(tree)]
     starts = np.cumsum([0, *map(len, trees)])
@@ -70,9 +86,10 @@ def _on_the_same_taxa(trees: list[Supports]) -> Floats:
     values = [tree[split] for tree in trees for split in sorted(tree)]
     support = sparse.csr_array((values, columns, starts), shape, dtype=float)
     holders = sparse.csr_array((np.ones(len(columns)), columns, starts), shape).T.tocsr()
-    shared = np.concatenate(
-        [(support[row : row + 512] @ holders).toarray() for row in range(0, shape[0], 512)]
-    )
+    shared = np.empty((len(trees), len(trees)))
+    for row in range(0, len(trees), 128):
+        progress("Comparing trees", row / len(trees))
+        shared[row : row + 128] = (support[row : row + 128] @ holders).toarray()
     totals = shared.diagonal().copy()  # Summed in the same order, so equal topologies give exactly 0.
     unshared = np.subtract(totals[:, None], shared, out=shared)
     unshared += unshared.T
@@ -88,6 +105,7 @@ def correlation_test(
     max_lag: int = 20,
     permutations: int = 9999,
     seed: int = 0,
+    progress: Progress = no_progress,
 ) -> pd.DataFrame:
     """Test, for each lag, whether trees that many segments apart are unusually alike.
 
@@ -107,7 +125,7 @@ def correlation_test(
     if places.shape != (len(trees),) or places.dtype.kind not in "iu" or len(set(places)) < len(trees):
         raise InputError(f"The positions must be {len(trees):,} different whole numbers, one for each tree.")
     order = np.argsort(places)
-    distances = weighted_rf([trees[index] for index in order])
+    distances = weighted_rf([trees[index] for index in order], progress=progress)
     pairs = _pairs_by_lag(places[order], max_lag, distances)
     if not pairs:
         raise InputError(
@@ -130,6 +148,7 @@ def correlation_test(
     random = np.random.default_rng(seed)
     batch = max(1, 100_000 // len(trees))
     for done in range(0, permutations, batch):
+        progress("Shuffling", done / permutations)
         shuffled = means(random.permuted(np.tile(identity, (min(batch, permutations - done), 1)), axis=1))
         as_low += (shuffled <= observed + _TIE).sum(axis=0)
         defined += (~np.isnan(shuffled)).sum(axis=0)
@@ -154,6 +173,10 @@ def _pairs_by_lag(
     for step in range(1, min(max_lag + 1, len(positions))):
         gaps = positions[step:] - positions[:-step]
         lags.update(gaps[(gaps <= max_lag) & ~np.isnan(distances.diagonal(step))].tolist())
+        if len(lags) > MAX_LAGS:
+            raise InputError(
+                f"The trees lie at more than {MAX_LAGS:,} different lags, which is the limit. Lower --max-lag."
+            )
     return {lag: np.intersect1d(positions + lag, positions, return_indices=True)[1:] for lag in sorted(lags)}
 
 

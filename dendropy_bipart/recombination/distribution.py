@@ -7,8 +7,9 @@ import dendropy
 import numpy as np
 import pandas as pd
 
+from ..control import Progress, no_progress
 from ..errors import InputError
-from .prior import MAX_TAXA
+from .limits import MAX_TAXA
 from .shapes import Integers, ShapeTables, check_exact
 from .topologies import Topologies, children_of, count_topologies
 
@@ -16,7 +17,9 @@ from .topologies import Topologies, children_of, count_topologies
 _LARGEST_MODULUS = 2**26 - 1
 
 
-def distance_counts(tree: dendropy.Tree, *, place: str = "The tree") -> list[int]:
+def distance_counts(
+    tree: dendropy.Tree, *, place: str = "The tree", progress: Progress = no_progress
+) -> list[int]:
     """Return the exact number of topologies at each distance d = RF/2, from 0 to N-3.
 
     This is the recursion of Bryant and Steel (2009). The counts are the coefficients of a
@@ -43,8 +46,9 @@ def distance_counts(tree: dendropy.Tree, *, place: str = "The tree") -> list[int
     values = np.empty((len(primes), taxa - 2), np.int64)
     resolutions, stack = np.empty(taxa, np.uint32), np.empty(2 * taxa, np.uint32)
     starts, sums = np.empty(taxa, np.int64), np.empty(taxa, np.uint64)
-    for prime, row in zip(primes, values, strict=True):
+    for done, (prime, row) in enumerate(zip(primes, values, strict=True), 1):
         evaluate(postorder, prime, row, resolutions, stack, starts, sums)
+        progress("Counting topologies", done / len(primes))  # Not before: the first call may compile.
     modulus = math.prod(primes)
     units = [modulus // prime * pow(modulus // prime, -1, prime) for prime in primes]
     by_shared = _interpolate(values, primes).T.tolist()
@@ -74,7 +78,7 @@ def _interpolate(values: Integers, primes: list[int]) -> Integers:
 
 
 def distance_distribution(
-    tree: dendropy.Tree, *, by_shape: bool = False, place: str = "The tree"
+    tree: dendropy.Tree, *, by_shape: bool = False, place: str = "The tree", progress: Progress = no_progress
 ) -> pd.DataFrame:
     """Tabulate `distance` (RF/2), `rf`, the exact `count`, and its share of all topologies.
 
@@ -86,12 +90,12 @@ def distance_distribution(
     table = pd.DataFrame({"distance": range(taxa - 2)})
     if by_shape:
         check_exact(taxa, "Prune the tree, or ask for the distances without the shapes.")
-        tables = ShapeTables(taxa)
+        tables = ShapeTables(taxa, progress)
         own = tables.shape_of(fixed.members[0])
         counts = tables.counts(own, own + 1)[:, 0].T.ravel().tolist()
         table = pd.DataFrame({"shape": tables.newick}).merge(table, how="cross")
     else:
-        counts = distance_counts(tree, place=place)
+        counts = distance_counts(tree, place=place, progress=progress)
     total = count_topologies(taxa)
     table["rf"] = 2 * table["distance"]
     table["count"] = pd.Series(counts, dtype=object)

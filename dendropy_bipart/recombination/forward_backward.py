@@ -1,5 +1,6 @@
 """Sums over every path through the candidate trees, at one value of beta."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,13 @@ def _log_sum(values: Floats) -> float:
     return float(peak + np.log(np.exp(values - peak).sum())) if peak > -np.inf else -np.inf
 
 
-def smooth(log_likelihoods: Floats, distances: NDArray[np.int16], beta: float) -> Smoothed:
+def smooth(
+    log_likelihoods: Floats, distances: NDArray[np.int16], beta: float, advance: Callable[[float], None]
+) -> Smoothed:
     """Run the forward and backward passes in logs. Y sums likelihood times q^(summed d) over paths.
 
     Changes of tree are summed apart from stays, so that a small chance of a break is not the
-    difference of two numbers near one.
+    difference of two numbers near one. `advance` is told each further share of the work.
     """
     log_weights = -beta * (np.arange(distances.max() + 1.0) - 1)  # Of q^d / q.
     log_weights[0] = -np.inf
@@ -44,10 +47,12 @@ def smooth(log_likelihoods: Floats, distances: NDArray[np.int16], beta: float) -
             result[rows] = logsumexp(log_weights[distances[rows]] + message, axis=1)
         return result - beta
 
+    share = 0.5 / (len(log_likelihoods) - 1)
     forward = np.empty_like(log_likelihoods)  # Each row sums to one.
     arriving, log_paths = np.zeros(len(distances)), 0.0
     for segment, own in enumerate(log_likelihoods):
         if segment:
+            advance(share)
             arriving = np.logaddexp(forward[segment - 1], changes(forward[segment - 1]))
         step = _log_sum(arriving + own)
         forward[segment] = arriving + own - step
@@ -57,6 +62,7 @@ def smooth(log_likelihoods: Floats, distances: NDArray[np.int16], beta: float) -
     trees[-1] = np.exp(forward[-1])
     backward = np.zeros(len(distances))
     for segment in range(len(forward) - 2, -1, -1):
+        advance(share)
         staying = backward + log_likelihoods[segment + 1]
         staying -= staying.max()
         changing = changes(staying)

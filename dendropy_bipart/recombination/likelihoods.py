@@ -2,20 +2,23 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..control import Progress, no_progress
 from ..errors import InputError, listing
-from ..io.files import PathLike, read_text
+from ..io.files import PathLike, opening_text
 from ..io.tables import Row, as_typed, read_rows
+from .limits import check_memory
 from .segments import segment_ranges
 from .transfer import Floats
 
 _DESCRIPTIONS = ("segment", "start", "end")
+_STAGE = "Reading likelihoods"
 
 
 class SegmentLikelihoods(NamedTuple):
@@ -26,7 +29,11 @@ class SegmentLikelihoods(NamedTuple):
 
 
 def read_likelihoods(
-    path: PathLike, tree_names: Sequence[str | None], *, segment_length: int | None = None
+    path: PathLike,
+    tree_names: Sequence[str | None],
+    *,
+    segment_length: int | None = None,
+    progress: Progress = no_progress,
 ) -> SegmentLikelihoods:
     """Read IQ-TREE's `.sitelh` (cut by `segment_length`) or `.partlh`, or with any other ending a table.
 
@@ -42,9 +49,10 @@ def read_likelihoods(
             "or give IQ-TREE's .sitelh file."
         )
     if suffix in (".sitelh", ".partlh"):
-        result = _read_iqtree(path, len(tree_names), segment_length)
+        with opening_text(path) as lines:
+            result = _read_iqtree(path, filter(str.strip, lines), len(tree_names), segment_length, progress)
     else:
-        result = _read_table(path, tree_names)
+        result = _read_table(path, tree_names, progress)
     if result.values.min() >= 0 and result.values.max() > 0:
         raise InputError(
             f"{path} has no negative value, so it seems to hold probabilities or negated log-likelihoods. "
@@ -66,8 +74,10 @@ def _number(field: str, place: str) -> float:
     return value
 
 
-def _read_iqtree(path: PathLike, trees: int, segment_length: int | None) -> SegmentLikelihoods:
-    header, *lines = [line for line in read_text(path).splitlines() if line.strip()] or [""]
+def _read_iqtree(
+    path: PathLike, lines: Iterator[str], trees: int, segment_length: int | None, progress: Progress
+) -> SegmentLikelihoods:
+    header = next(lines, "")
     sizes = re.fullmatch(r"\s*([0-9]{1,12})\s+([1-9][0-9]{0,11})\s*", header)
     if not sizes:
         raise InputError(
@@ -78,12 +88,16 @@ def _read_iqtree(path: PathLike, trees: int, segment_length: int | None) -> Segm
             f"{path} scores {int(sizes[1]):,} trees, but there are {trees:,} candidates. Give the tree file "
             "that IQ-TREE read with -z, and run it again if that file has changed."
         )
-    if len(lines) != trees:
-        raise InputError(f"{path} has {len(lines):,} of its {trees:,} rows. Check that IQ-TREE finished.")
     width = int(sizes[2])
     ranges = None if segment_length is None else np.array(segment_ranges(width, segment_length))
+    count = width if ranges is None else len(ranges)
+    # The values twice, and one row as text and as numbers.
+    check_memory(
+        16 * count * trees + 120 * width, f"Reading {path}", "Use longer segments or a shorter region."
+    )
     columns = []
     for number, line in enumerate(lines, 1):
+        progress(_STAGE, min(number / trees, 1.0))
         name, *fields = line.split()
         if name.lower() != f"tree{number}" or len(fields) != width:
             raise InputError(
@@ -93,13 +107,15 @@ def _read_iqtree(path: PathLike, trees: int, segment_length: int | None) -> Segm
         place = f"{path}, {name}"
         values = np.array([_number(field, place) for field in fields])
         columns.append(values if ranges is None else np.add.reduceat(values, ranges[:, 0] - 1))
-    segments = pd.DataFrame({"segment": range(1, len(columns[0]) + 1)})
+    if len(columns) != trees:
+        raise InputError(f"{path} has {len(columns):,} of its {trees:,} rows. Check that IQ-TREE finished.")
+    segments = pd.DataFrame({"segment": range(1, count + 1)})
     if ranges is not None:
         segments[["start", "end"]] = ranges
     return SegmentLikelihoods(np.column_stack(columns), segments)
 
 
-def _read_table(path: PathLike, tree_names: Sequence[str | None]) -> SegmentLikelihoods:
+def _read_table(path: PathLike, tree_names: Sequence[str | None], progress: Progress) -> SegmentLikelihoods:
     header, *rows = read_rows(path)
     names = [as_typed(name) for name in header.fields]
     names[0] = names[0] or "segment"  # Row names, as R and pandas write them.
@@ -112,8 +128,12 @@ def _read_table(path: PathLike, tree_names: Sequence[str | None]) -> SegmentLike
                 f"{path}, line {row.line}: {len(row.fields)} fields under a header of {len(names)}. "
                 "Give a value for every tree in every segment."
             )
-    values = [[_number(row.fields[index], f"{path}, line {row.line}") for index in columns] for row in rows]
-    if len(rows) > 2 and _ends_in_totals(np.array(values)):
+    values = np.empty((len(rows), len(columns)))
+    for done, row in enumerate(rows):
+        progress(_STAGE, done / len(rows))
+        place = f"{path}, line {row.line}"
+        values[done] = [_number(row.fields[index], place) for index in columns]
+    if len(rows) > 2 and _ends_in_totals(values):
         raise InputError(
             f"{path}, line {rows[-1].line}: this row is the sum of the others. Remove the totals."
         )
@@ -126,7 +146,7 @@ def _read_table(path: PathLike, tree_names: Sequence[str | None]) -> SegmentLike
     for name in ("start", "end"):
         if name in described:
             segments[name] = _ascending(path, rows, described[name], name)
-    return SegmentLikelihoods(np.array(values), segments)
+    return SegmentLikelihoods(values, segments)
 
 
 def _ends_in_totals(values: Floats) -> bool:

@@ -13,13 +13,14 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import erfcx, gammaln, log_ndtr, logsumexp
 
+from ..control import Progress, no_progress
 from ..errors import InputError
+from .limits import MAX_TAXA
 from .random_pairs import distance_moments, independent_pairs
 from .shapes import MAX_EXACT_TAXA, check_exact
 from .topologies import Topologies, count_topologies
 from .transfer import Floats, Spectrum, transfer_matrix
 
-MAX_TAXA = 1000
 MAX_SEGMENTS = 10**9
 MAX_LISTED_SEGMENTS = 10**6
 MAX_BETA = 1e6
@@ -55,7 +56,9 @@ class GibbsPrior:
     0.4535
     """
 
-    def __init__(self, *, taxa: int, segments: int, method: str = "auto") -> None:
+    def __init__(
+        self, *, taxa: int, segments: int, method: str = "auto", progress: Progress = no_progress
+    ) -> None:
         _check_count("taxa", taxa, 4, MAX_TAXA)
         _check_count("segments", segments, 1, MAX_SEGMENTS)
         if method not in ("auto", "exact", "independence"):
@@ -65,12 +68,14 @@ class GibbsPrior:
         if method == "auto":
             method = "exact" if taxa <= MAX_EXACT_TAXA else "independence"
         self.taxa, self.segments, self.method = int(taxa), int(segments), method
+        self._progress = progress
         self._log_topologies = math.log(count_topologies(self.taxa))
 
     def _spectrum(self, beta: float) -> Spectrum:
         check_beta(beta)
-        source = transfer_matrix(self.taxa) if self.method == "exact" else independent_pairs(self.taxa)
-        return source.spectrum(float(beta), self.segments)
+        if self.method == "exact":
+            return transfer_matrix(self.taxa, self._progress).spectrum(float(beta), self.segments)
+        return independent_pairs(self.taxa).spectrum(float(beta), self.segments)
 
     def _log_growth(self, spectrum: Spectrum) -> float:
         """Return log(Z_L / Z_1)."""

@@ -10,6 +10,7 @@ from ..io.outputs import replacing
 from ..io.tables import write_table
 from ..io.tree_text import format_trees, tree_style
 from .breakpoints import BreakpointPosterior
+from .limits import LEAF_BYTES, check_memory
 
 _TABLES = ("breakpoints", "segments", "beta")
 
@@ -43,6 +44,12 @@ def result_paths(output: Path | None, plot: Path | None) -> list[Path]:
         tree_style(output)
         paths = [output, *(output.with_suffix(f".{name}.tsv") for name in _TABLES)]
     return paths if plot is None else [*paths, plot]
+
+
+def check_room_for_trees(segments: int, taxa: int) -> None:
+    """`write_results` holds each segment's tree twice, once with annotations."""
+    what = f"Writing {segments:,} trees on {taxa:,} taxa"
+    check_memory(3 * segments * taxa * LEAF_BYTES, what, "Leave out -o, or use longer segments.")
 
 
 def write_results(

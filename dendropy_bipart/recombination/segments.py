@@ -1,18 +1,22 @@
 """Cutting an alignment into segments, and finding where along it each tree belongs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import dendropy
 
-from ..errors import InputError, listing
+from ..control import Progress, no_progress
+from ..errors import InputError, listing, naming
 from ..io.files import PathLike
 from ..io.tables import read_rows
-from ..io.trees import read_trees
+from ..io.trees import stream_trees
+from .limits import LEAF_BYTES, MAX_TAXA, check_memory
 from .prior import MAX_LISTED_SEGMENTS
 from .topologies import leaf_names
+
+_LEAVES_BETWEEN_CHECKS = 10_000
 
 
 def segment_ranges(sites: int, length: int) -> list[tuple[int, int]]:
@@ -42,14 +46,37 @@ class TreeFiles(NamedTuple):
     places: list[str]
 
 
-def read_tree_files(paths: Sequence[PathLike]) -> TreeFiles:
-    """Read every tree of every file, but a MrBayes consensus only once."""
-    found = TreeFiles([], [], [])
-    for path in paths:
-        trees = read_trees(path)
-        # With conformat=simple, MrBayes repeats the consensus under the same name, without support.
-        if len(trees) == 2 and trees[0].label == trees[1].label in ("con_50_majrule", "con_all_compat"):
-            del trees[1]
+def check_taxa(count: int, taxa: int) -> None:
+    if taxa > MAX_TAXA:
+        raise InputError(f"A tree has {taxa:,} taxa, and the limit is {MAX_TAXA:,}. Prune the trees.")
+
+
+def read_tree_files(
+    paths: Sequence[PathLike],
+    check: Callable[[int, int], None] = check_taxa,
+    progress: Progress = no_progress,
+) -> TreeFiles:
+    """Read every tree of every file, but a MrBayes consensus only once.
+
+    So that input past a limit is not read to its end, `check` is called after each tree, with the number of
+    trees so far and that tree's taxa.
+    """
+    found, leaves, checked = TreeFiles([], [], []), 0, 0
+    for done, path in enumerate(paths):
+        trees: list[dendropy.Tree] = []
+        for tree in stream_trees(path):
+            taxa = len(tree.leaf_nodes())
+            leaves += taxa
+            # With conformat=simple, MrBayes repeats the consensus under the same name, without support.
+            if len(trees) == 1 and trees[0].label == tree.label in ("con_50_majrule", "con_all_compat"):
+                continue
+            trees.append(tree)
+            with naming(path):
+                check(len(found.trees) + len(trees), taxa)
+            if leaves > checked + _LEAVES_BETWEEN_CHECKS:
+                checked = leaves
+                check_memory(2 * leaves * LEAF_BYTES, "Working on the trees read so far", "Take a region.")
+            progress("Reading trees", done / len(paths))
         for number, tree in enumerate(trees, 1):
             found.trees.append(tree)
             found.paths.append(Path(path))

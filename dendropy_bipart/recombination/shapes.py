@@ -21,7 +21,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..control import Progress, no_progress
 from ..errors import InputError
+from .limits import check_memory
 from .topologies import Topology, children_of
 
 # One taxon more takes several times the memory, and two more overflow 64-bit counts.
@@ -37,6 +39,11 @@ def check_exact(taxa: int, remedy: str) -> None:
         raise InputError(
             f"The exact shape tables stop at {MAX_EXACT_TAXA} taxa, and this needs {taxa:,}. {remedy}"
         )
+
+
+def table_bytes(taxa: int) -> float:
+    """The peak memory of building the tables, as measured: a taxon less takes about a third."""
+    return 1.6e9 / 3 ** (MAX_EXACT_TAXA - taxa)
 
 
 @dataclass(frozen=True)
@@ -115,8 +122,15 @@ class ShapeTables:
     `all_shapes` counts the shapes with polytomies as well.
     """
 
-    def __init__(self, taxa: int) -> None:
+    def __init__(self, taxa: int, progress: Progress = no_progress) -> None:
         check_exact(taxa, "Use fewer taxa.")
+        check_memory(
+            table_bytes(taxa),
+            f"The exact shape tables for {taxa} taxa",
+            "Use fewer taxa, or where there is a --method, choose independence.",
+        )
+        stage = f"Listing the shapes on {taxa} taxa"
+        progress(stage, 0.0)
         self.taxa = taxa
         self._subtrees = _Subtrees(taxa // 2)
         centres, contractions = zip(*self._binary_shapes(), strict=True)
@@ -142,6 +156,7 @@ class ShapeTables:
         table = table.tocsc()
         self._levels = []  # For each number of kept edges: contractions, then resolutions.
         for kept in range(taxa - 2):
+            progress(stage, 0.5 + 0.5 * kept / (taxa - 2))
             level = table[:, edges == kept].astype(np.int64)
             resolutions = level.T.copy()
             # The product is at most N!, as a shape has no more than N!/Aut labellings.

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..control import Progress, no_progress
 from ..errors import InputError, listing
 from ..io.tree_text import node_name
 
@@ -131,11 +132,12 @@ class Topologies:
         """Return the taxa on the side of a split that lacks the first taxon."""
         return [name for index, name in enumerate(self.taxa) if split >> index & 1]
 
-    def to_trees(self) -> dendropy.TreeList:
+    def to_trees(self, progress: Progress = no_progress) -> dendropy.TreeList:
         """Return the members as unrooted trees without branch lengths."""
         namespace = dendropy.TaxonNamespace(self.taxa, is_case_sensitive=True)
         trees = dendropy.TreeList(taxon_namespace=namespace)
-        for member in self.members:
+        for done, member in enumerate(self.members):
+            progress("Building trees", done / len(self.members))
             nodes = {1 << index: dendropy.Node(taxon=taxon) for index, taxon in enumerate(namespace)}
             for clade, pair in children_of(member, len(self.taxa)).items():
                 nodes[clade] = dendropy.Node()
@@ -144,11 +146,3 @@ class Topologies:
             root.insert_child(0, nodes[1])
             trees.append(dendropy.Tree(seed_node=root, taxon_namespace=namespace, is_rooted=False))
         return trees
-
-
-def with_neighbours(topologies: Iterable[Topology], taxa: int) -> list[Topology]:
-    """Return the distinct topologies, followed by their distinct NNI neighbours."""
-    pool = dict.fromkeys(topologies)
-    for topology in list(pool):
-        pool.update(dict.fromkeys(nni_neighbours(topology, taxa)))
-    return list(pool)

@@ -5,13 +5,13 @@ q = exp(-beta). Averaged over a uniform first tree, any power of G or of 1 + G i
 powers of G's eigenvalues, so the cost does not grow with the number of segments.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
+from ..control import Progress, no_progress
 from .shapes import ShapeTables
 
 Floats = NDArray[np.float64]
@@ -28,12 +28,13 @@ class Spectrum(NamedTuple):
 class TransferMatrix:
     """Counts by pair of shapes and distance, made symmetric and stored as packed triangles."""
 
-    def __init__(self, taxa: int) -> None:
-        tables = ShapeTables(taxa)
+    def __init__(self, taxa: int, progress: Progress = no_progress) -> None:
+        tables = ShapeTables(taxa, progress)
         size = len(tables.labellings)
         self._start = np.sqrt(tables.labellings / tables.labellings.sum())
         self._by_distance = np.empty((taxa - 3, size * (size + 1) // 2))
         for first in range(0, size, 128):
+            progress(f"Counting pairs of shapes on {taxa} taxa", first / size)
             counts = tables.counts(first, min(first + 128, size))
             for row in range(first, first + counts.shape[1]):
                 offset = row * (row + 1) // 2
@@ -61,6 +62,11 @@ class TransferMatrix:
             basis.append(image / beside[-1])
 
 
-@lru_cache(maxsize=4)
-def transfer_matrix(taxa: int) -> TransferMatrix:
-    return TransferMatrix(taxa)
+_BUILT: dict[int, TransferMatrix] = {}
+"""By taxa. All the smaller ones together take less room than the largest."""
+
+
+def transfer_matrix(taxa: int, progress: Progress = no_progress) -> TransferMatrix:
+    if taxa not in _BUILT:
+        _BUILT[taxa] = TransferMatrix(taxa, progress)
+    return _BUILT[taxa]
