@@ -49,8 +49,8 @@ _READERS = {
 }
 _SIGNATURES = {
     Format.VCF: r"\A\s*##fileformat=VCF",
-    Format.SCISTREE: r"^\s*(HAPLOID|TERNARY)\s+\d+\s+\d+|\A\s*Lineages:",
-    Format.SPHYR: r"\A\s*\d+\s*#\s*cells.*\n\s*\d+\s*#",
+    Format.SCISTREE: r"^\s*(HAPLOID|HAPLOTYPES|TERNARY)\s+\d+\s+\d+|\A\s*Lineages:",
+    Format.SPHYR: r"\A\s*\d+[ \t]*(#.*)?\n\s*\d+[ \t]*(#.*)?\n",
     Format.COMPASS: r"^\W*" + r"\W+".join(plain.COMPASS_COLUMNS),
 }
 

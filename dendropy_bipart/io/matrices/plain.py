@@ -77,7 +77,11 @@ def read_scistree(path: PathLike, calls: bool) -> Observed:
         codes = _grid(path, [row for row in rows if row.fields[0] == "Site"], 2).T
         return decoded(codes, {0: 0.0, 1: 1.0, 2: 1.0}, header.fields[1:] or None)
     keyword, sizes = header.fields[0].upper(), header.fields[1:3]
-    if keyword not in ("HAPLOID", "TERNARY") or len(sizes) < 2 or not all(map(str.isdecimal, sizes)):
+    if (
+        keyword not in ("HAPLOID", "HAPLOTYPES", "TERNARY")
+        or len(sizes) < 2
+        or not all(map(str.isdecimal, sizes))
+    ):
         raise InputError(
             f"{path}, line {header.line}: expected 'HAPLOID sites cells' or 'TERNARY sites cells'. Check --format."
         )
