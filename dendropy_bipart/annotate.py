@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import platform
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib import metadata
@@ -18,10 +20,14 @@ from .arrays import Bools, Floats
 from .certainty import check_certain_entries
 from .clades import Clades
 from .control import Control, Progress, no_progress
-from .errors import InputError
+from .errors import InputError, naming
+from .fitting import Fitter
 from .genotypes import Genotypes
+from .inferred import Inferred
+from .io.any_tree import read_inferred
 from .io.checkpoint import CheckpointFile
-from .io.files import PathLike, check_outputs
+from .io.files import PathLike
+from .io.outputs import check_outputs
 from .io.tree_text import format_trees
 from .parallel import Team
 from .posterior import Posterior
@@ -37,25 +43,34 @@ MAX_CELLS = 20_000
 
 
 def annotate(
-    tree: dendropy.Tree | None,
+    tree: dendropy.Tree | PathLike | None,
     genotypes: Genotypes,
     *,
+    cells: Iterable[str] | None = None,
     progress: Progress = no_progress,
     checkpoint: PathLike | None = None,
     **settings: Any,
 ) -> Support:
     """Compute the Bi-partition Function, and fill `node.annotations` of `tree` in place.
 
-    Leaves are matched to cells by name. With None for `tree`, the result is on the tree of all clades
-    whose support exceeds one half. `settings` are the fields of `Settings`. The run is saved to
-    `checkpoint` as it goes, and resumes from that file if it exists.
+    Leaves are matched to cells by name, and an unrooted tree is rooted, in place, where the matrix fits
+    best. A path is read as the command reads it. With None for `tree`, the result is on the tree of all
+    clades whose support exceeds one half. `cells` keeps some cells only: a list, or "tree" for those on
+    the tree. `provenance["notes"]` of the result says what was done to the input. `settings` are the
+    fields of `Settings`. The run is saved to `checkpoint` as it goes, and resumes from that file if it exists.
 
     >>> genotypes = Genotypes.from_calls([[1], [1], [0]], fp=0.01, fn=0.2, cells="abc")
     >>> tree = dendropy.Tree.get(data="((a,b),c);", schema="newick")
     >>> round(annotate(tree, genotypes).clade_support(["a", "b"]), 3)
     0.812
     """
-    chosen, job, saved = Settings(**settings), Job.prepare(tree, genotypes), None
+    chosen, fitter, saved = Settings(**settings), Fitter(genotypes, cells=cells), None
+    if isinstance(tree, str | os.PathLike):
+        given = read_inferred(tree)
+        with naming(tree):
+            job = Job.fitted(given, fitter)
+    else:
+        job = Job.fitted(tree, fitter)
     if checkpoint is not None:
         check_outputs([Path(checkpoint)], force=True)
         saved = CheckpointFile(Path(checkpoint), job.fingerprint(), resume=True)
@@ -74,6 +89,15 @@ class Job:
     nodes: Clades | None
     asked: Bools | None = None
     """Sets of cells whose values must be accurate, in place of the tree's."""
+    notes: Sequence[str] = ()
+    """What was done to the matrix and the tree."""
+
+    @classmethod
+    def fitted(cls, given: Inferred | dendropy.Tree | None, fitter: Fitter) -> "Job":
+        if given is None and fitter.follows_tree:
+            raise InputError("--cells tree needs a tree. Give one, or list the cells.")
+        tree = None if given is None else fitter.fit(given)
+        return replace(cls.prepare(tree, fitter.genotypes), notes=fitter.notes)
 
     @classmethod
     def prepare(cls, tree: dendropy.Tree | None, genotypes: Genotypes) -> "Job":
@@ -105,6 +129,7 @@ class Job:
         values = posterior.values(nodes.sets())
         provenance = _provenance(posterior.replay(chosen), team, time.perf_counter() - started)
         provenance |= {"tree_given": self.tree is not None, "method_asked": settings.method}
+        provenance["notes"] = list(self.notes)
         support = Support(
             self.genotypes, tree, format_trees([tree], "nexus"), nodes, values, posterior, provenance
         )

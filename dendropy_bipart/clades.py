@@ -30,6 +30,31 @@ class Clades:
             holder[members] = index
         for cell in range(n_cells):
             children[holder[cell]].append((cell, -1))
+        return cls._from_children(children)
+
+    @classmethod
+    def from_columns(cls, matrix: Bools) -> "Clades":
+        """The tree that a conflict-free matrix of cells by mutations yields."""
+        sets = np.unique(matrix.T, axis=0)
+        return cls.from_sets(sets[(sets.sum(axis=1) > 1) & ~sets.all(axis=1)])
+
+    @classmethod
+    def from_places(cls, parent: Ints, places: Ints) -> "Clades":
+        """Hang each cell from a node of a tree in preorder, and drop the nodes that add no clade."""
+        # A subtree is known by its earliest cell and its top: a node, or -1 where it is that cell alone.
+        below: list[list[tuple[int, int]]] = [[] for _ in range(len(parent) + 1)]
+        for cell, place in enumerate(places.tolist()):
+            below[place].append((cell, -1))
+        for node in range(len(parent) - 1, -1, -1):
+            if len(below[node]) > 1:
+                below[parent[node]].append((min(below[node])[0], node))
+            else:
+                below[parent[node]] += below[node]
+        return cls._from_children(below)
+
+    @classmethod
+    def _from_children(cls, children: list[list[tuple[int, int]]]) -> "Clades":
+        """Each child is its earliest cell and its index, or -1 for a leaf. The last list holds the root."""
         parents: list[int] = []
         cells: list[int] = []
         pending = [(-1, *children[-1][0])]
@@ -40,12 +65,6 @@ class Clades:
             parents.append(parent)
             cells.append(first_cell if index < 0 else -1)
         return cls(np.array(parents), np.array(cells))
-
-    @classmethod
-    def from_columns(cls, matrix: Bools) -> "Clades":
-        """The tree that a conflict-free matrix of cells by mutations yields."""
-        sets = np.unique(matrix.T, axis=0)
-        return cls.from_sets(sets[(sets.sum(axis=1) > 1) & ~sets.all(axis=1)])
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -80,3 +99,13 @@ class Clades:
         """Nodes by cells."""
         place = np.argsort(self.leaf_order)
         return (self.start[:, None] <= place) & (place < (self.start + self.size)[:, None])
+
+
+def common_ancestors(parent: Ints, first: Ints, last: Ints) -> Ints:
+    """The lowest common ancestors of sets of nodes, each given by its first and last in preorder."""
+    ancestors = last.copy()
+    climbing = np.flatnonzero(ancestors > first)
+    while len(climbing):
+        ancestors[climbing] = parent[ancestors[climbing]]
+        climbing = climbing[ancestors[climbing] > first[climbing]]
+    return ancestors

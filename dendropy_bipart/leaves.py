@@ -7,8 +7,6 @@ import dendropy
 
 from .errors import InputError
 from .genotypes import Genotypes
-from .io.dot import NO_CELLS
-from .io.tree_text import node_name
 from .trees import leaf_names
 
 BY_POSITION = "leaves by position"
@@ -20,42 +18,36 @@ class Leaves(StrEnum):
     POSITIONS = "positions"
 
 
-def check_has_cells(tree: dendropy.Tree) -> None:
-    """SCITE numbers every node of a mutation tree. In its tree of cells, the leaves come first."""
-    nodes = list(tree.preorder_node_iter())
-    if len(nodes) > 2 and {node_name(node) for node in nodes} == {
-        str(number + 1) for number in range(len(nodes))
-    }:
-        numbers = [int(name) for name in leaf_names(tree)]
-        if max(numbers) != len(numbers) or any(node.num_child_nodes() == 1 for node in nodes):
-            raise InputError(NO_CELLS)
+def check_leaves_option(how: str | None) -> None:
+    if how not in (None, *Leaves):
+        raise InputError(f"leaves are matched by {' or '.join(Leaves)}, not by {how!r}.")
+
+
+def positions_in(names: list[str], prefix: str, count: int) -> list[int]:
+    """The positions from 0, if after the pattern `prefix` the names count to `count`, from 1 or 0; else []."""
+    pattern = re.compile(prefix + r"(0|[1-9]\d{0,8})")
+    numbers = [int(match[1]) for name in names if (match := pattern.fullmatch(name))]
+    first = min(numbers, default=0)
+    if len(names) != count or first > 1 or sorted(numbers) != list(range(first, first + count)):
+        return []
+    return [number - first for number in numbers]
 
 
 def name_leaves(tree: dendropy.Tree, genotypes: Genotypes, how: str | None) -> str:
     """Give numbered leaves their cells' names, and say how they were matched; "" if by name."""
-    if how not in (None, *Leaves):
-        raise InputError(f"leaves are matched by {' or '.join(Leaves)}, not by {how!r}.")
     names, cells = leaf_names(tree), genotypes.cells
-    prefix = ".*?" if how == Leaves.POSITIONS else "(?:s_?|sc|cell)?"
-    numbers = [int(match[1]) for name in names if (match := re.fullmatch(prefix + r"(0|[1-9]\d{0,8})", name))]
-    first = min(numbers, default=0)
-    numbered = (
-        len(names) == len(cells) and first < 2 and sorted(numbers) == list(range(first, first + len(cells)))
-    )
-    if how == Leaves.POSITIONS and not numbered:
+    by_position = positions_in(names, ".*?" if how == Leaves.POSITIONS else "(?:s_?|sc|cell)?", len(cells))
+    if how == Leaves.POSITIONS and not by_position:
         raise InputError(
             f"the leaves are not numbered 1 to {len(cells)}, or from 0. Leave out --leaves positions."
         )
     if (
-        not numbered
+        not by_position
         or how == Leaves.NAMES
         or tree.find_node(lambda node: node.annotations.get_value("bipart_node"))
     ):
         return ""
-    by_name, by_position = (
-        [genotypes.cell_names.get(name) for name in names],
-        [number - first for number in numbers],
-    )
+    by_name = [genotypes.cell_names.get(name) for name in names]
     if by_name == by_position:
         return ""
     if how is None and BY_POSITION not in tree.comments and any(row is not None for row in by_name):

@@ -9,13 +9,18 @@ import numpy as np
 from .clades import Clades
 from .errors import InputError, listing
 from .genotypes import Genotypes
-from .io.tree_text import node_name
 from .names import Names, repeated
 
 
 def clade_nodes(tree: dendropy.Tree) -> list[dendropy.Node]:
     """The nodes that stand for clades, in preorder: of a chain of one-child nodes, the lowest."""
     return [node for node in tree.preorder_node_iter() if node.num_child_nodes() != 1]
+
+
+def node_name(node: dendropy.Node) -> str | None:
+    """Return a node's taxon label, or failing that its own label."""
+    name = node.label if node.taxon is None else node.taxon.label
+    return None if name is None else str(name)
 
 
 def leaf_names(tree: dendropy.Tree) -> list[str]:
@@ -31,11 +36,6 @@ def leaf_names(tree: dendropy.Tree) -> list[str]:
 
 def match_tree(tree: dendropy.Tree, genotypes: Genotypes) -> Clades:
     """Match the leaves to the cells by name, one to one. The tree is not changed."""
-    if tree.is_rooted is False:
-        raise InputError(
-            "the tree is marked unrooted, and clades depend on the root. Root it with --outgroup NAME, "
-            "or if it is rooted as written, change [&U] to [&R]."
-        )
     cells = iter(_match_leaves(leaf_names(tree), genotypes))
     nodes = clade_nodes(tree)
     position = {node: index for index, node in enumerate(nodes)}
@@ -62,6 +62,12 @@ def _match_leaves(leaves: list[str], genotypes: Genotypes) -> list[int]:
     causes = [f"Leaves with no cell: {listing(strangers)}."] if strangers else []
     causes += [f"Cells with no leaf: {listing(absent)}."] if absent else []
     remedy = "Use the same names in both, or choose shared cells with --cells."
+    if not strangers:
+        remedy = "Keep only the tree's cells with --cells tree."
+    elif not absent:
+        remedy = "If those leaves are an outgroup, give --outgroup; --cells prunes them too."
+    elif not found and genotypes.cells == tuple(str(row + 1) for row in range(len(genotypes.cells))):
+        remedy = "The matrix's cells are only numbered. Give their names with --cell-names."
     if not found and all(genotypes.mutation_names.get(leaf) is not None for leaf in leaves):
         remedy = (
             "The leaves are the matrix's columns: give a tree of cells, and a matrix with a row per cell."
@@ -86,10 +92,10 @@ def keep_cells(tree: dendropy.Tree, genotypes: Genotypes, dropped: set[str]) -> 
         leaf for leaf, name in leaves if name not in dropped and genotypes.cell_names.get(name) is not None
     }
     if kept:  # With nothing in common, matching gives the better message.
-        _keep_leaves(tree, kept)
+        keep_leaves(tree, kept)
 
 
-def _keep_leaves(tree: dendropy.Tree, kept: set[dendropy.Node]) -> None:
+def keep_leaves(tree: dendropy.Tree, kept: set[dendropy.Node]) -> None:
     alive = set(kept)
     for node in list(tree.postorder_node_iter()):
         if children := [child for child in node.child_nodes() if child in alive]:
@@ -120,15 +126,18 @@ def root_at(tree: dendropy.Tree, outgroup: Sequence[str], genotypes: Genotypes |
             f"no branch separates the outgroup {listing(outgroup)} from the other leaves. Name one leaf, "
             "or all the leaves on one side of a branch."
         )
-    _reroot_above(tree, below)
+    reroot_above(tree, below)
     strangers = {
         leaf for leaf, name in outside.items() if genotypes and genotypes.cell_names.get(name) is None
     }
-    _keep_leaves(tree, set(leaves) - strangers)
+    keep_leaves(tree, set(leaves) - strangers)
 
 
-def _reroot_above(tree: dendropy.Tree, node: dendropy.Node) -> None:
-    """Lengths, labels and annotations describe branches, so they stay with them as the path turns over."""
+def reroot_above(tree: dendropy.Tree, node: dendropy.Node) -> None:
+    """Put the root on the branch above `node`, in a tree with no one-child node.
+
+    Lengths, labels and annotations describe branches, so they stay with them as the path turns over.
+    """
     path = [node, *node.ancestor_iter()]
     root = upper = dendropy.Node()
     for lower, parent in pairwise(path):
@@ -143,7 +152,8 @@ def _reroot_above(tree: dendropy.Tree, node: dendropy.Node) -> None:
     if node.edge.length is not None:
         node.edge.length = root.child_nodes()[0].edge.length = node.edge.length / 2
     root.insert_child(0, node)
-    tree.seed_node = root
+    tree.seed_node, tree.bipartition_encoding = root, None
+    tree.suppress_unifurcations()
 
 
 def contract(tree: dendropy.Tree, weak: set[dendropy.Node]) -> None:

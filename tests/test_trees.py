@@ -1,5 +1,7 @@
 """Reading, matching, editing and writing trees."""
 
+import time
+
 import dendropy
 import numpy as np
 import pytest
@@ -68,6 +70,49 @@ def test_a_ladder_5000_deep():
     assert named_clades(tree, ["c0", "c1", "c2", "c5000"]) == {"c2c5000", "c1c2c5000"}
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("(" * 10**6, "line 1: .* limit of 200,000 levels"),
+        ("(\n" * 10**6, "line 200001: .* limit of 200,000 levels"),
+        ("(" * 500_000 + ")" * 500_000, "limit of 200,000 levels"),
+        ("#NEXUS\nbegin trees; tree t = " + "(" * 10**6, "line 2: .* limit of 200,000 levels"),
+        ("(" * 199_000, "line 1: .*never closed"),
+    ],
+    ids=["one line", "many lines", "balanced", "NEXUS", "within the limit"],
+)
+def test_runaway_brackets_are_refused_before_any_node_is_made(folder, monkeypatch, text, cause):
+    made = []
+    monkeypatch.setattr(dendropy.Tree, "node_factory", lambda *_: made.append(1) or dendropy.Node())
+    (folder / "t").write_text(text)
+    with pytest.raises(bp.InputError, match=cause):
+        bp.read_tree("t")
+    assert len(made) <= 1  # An empty tree has its root.
+
+
+def test_the_limit_is_on_depth_and_not_on_brackets_in_names_or_comments(monkeypatch):
+    monkeypatch.setattr("dendropy_bipart.io.trees.MAX_DEPTH", 2)
+    assert len(tree_of("((a,b),('(((',d)[((\n((],(e,f));").leaf_nodes()) == 6
+    with pytest.raises(bp.InputError, match="limit of 2 levels"):
+        tree_of("(((a,b),c),d);")
+
+
+def test_a_ladder_of_100000_leaves_is_read_as_newick_and_as_our_nexus(folder):
+    names = [f"c{i}" for i in range(100_000)]
+    (folder / "t.nwk").write_text("(" * 99_999 + "c0" + "".join(f",{name})" for name in names[1:]))
+    started = time.process_time()
+    tree = bp.read_tree("t.nwk")
+    as_newick = time.process_time() - started
+    (folder / "t.nex").write_text(format_trees([tree], "nexus"))
+    started = time.process_time()
+    tree = bp.read_tree("t.nex")
+    assert time.process_time() - started < 10 * as_newick  # A search for each name takes 100 times as long.
+    assert type(tree.taxon_namespace) is dendropy.TaxonNamespace
+    assert tree.taxon_namespace.labels() == names
+    clades = match_tree(tree, cells(names))
+    assert clades.size[clades.cell < 0].tolist() == list(range(100_000, 1, -1))
+
+
 @pytest.mark.parametrize("between", [";\n", "\n"])
 def test_several_trees_need_a_choice(folder, between):
     (folder / "t").write_text(f"((a,b),c){between}((a,c),b){between}")
@@ -87,7 +132,8 @@ def test_several_trees_need_a_choice(folder, between):
         ("((a,b),);", "has no name|Cells with no leaf"),
         ("((a,b),x);", "Leaves with no cell: 'x'. Cells with no leaf: 'c'"),
         ("((a,A),b,c);", "more than one leaf matches cell 'a'"),
-        ("[&U] (a,b,c);", "unrooted.*--outgroup"),
+        ("(a,b);", "Cells with no leaf: 'c'. Keep only the tree's cells with --cells tree"),
+        ("((a,b),(c,normal));", "no cell: 'normal'. If those leaves are an outgroup"),
     ],
 )
 def test_bad_trees(text, cause):

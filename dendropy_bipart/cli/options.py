@@ -15,13 +15,28 @@ def _computation(kind: Any, text: str, **details: Any) -> Any:
 
 
 MATRIX = MATRIX_OPTIONS | {
-    "cells": input_option(str | None, "Use these cells only, and prune the tree to them.", metavar="A,B,C"),
-    "groups": input_option(Path | None, "Table of cell and cluster; each cluster is pooled into one leaf."),
+    "cells": input_option(
+        str | None,
+        "Use these cells only, and prune the tree to them; 'tree' keeps those on the tree.",
+        metavar="A,B,C",
+    ),
+    "groups": input_option(
+        Path | None,
+        "Table of cell and cluster; each cluster is pooled into one leaf. With COMPASS's tree, its cell assignments.",
+    ),
 }
 TREES = {
-    "tree": Annotated[Path, Argument(metavar="TREES", help="Newick or NEXUS file of any number of trees.")],
-    "outgroup": input_option(str | None, "Root the tree on the branch to these leaves.", metavar="A[,B]"),
-    "leaves": input_option(Leaves | None, "How to match numbered leaves to cells, where that is in doubt."),
+    "tree": Annotated[
+        Path, Argument(metavar="TREES", help="Any tree that annotate takes, or a file of many.")
+    ],
+    "outgroup": input_option(
+        str | None,
+        "Root the tree on the branch to these leaves; else an unrooted one is rooted where it fits best.",
+        metavar="A[,B]",
+    ),
+    "leaves": input_option(
+        Leaves | None, "How to match numbered leaves, or mutations, to the matrix, where that is in doubt."
+    ),
 }
 TREE = TREES | {
     "tree": Annotated[

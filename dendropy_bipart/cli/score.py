@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from ..io.any_tree import stream_inferred
 from ..io.tables import write_table
-from ..io.trees import stream_trees
-from ..score import score_named
+from ..score import score_fitted
 from ..settings import Method, Settings
 from . import options as opt
 from .grouping import with_options
@@ -29,13 +29,12 @@ def score(
 ) -> None:
     """Print, for each tree, the log probability that the true genotypes fit it."""
     assert inputs.tree is not None
-    trees = stream_trees(inputs.tree)
+    trees = stream_inferred(inputs.tree, inputs.groups)
     first = next(trees)
-    source = inputs.source(first)
-    fitted = map(source.fitted, itertools.chain([first], trees))
-    table = score_named(fitted, source.genotypes, settings, f"{inputs.tree}, tree")
+    fitter, _ = inputs.fitter(first)
+    table = score_fitted(itertools.chain([first], trees), fitter, settings, f"{inputs.tree}, tree")
     ranked = table.sort_values("log_probability", ascending=False, kind="stable")
     write_table(ranked if best_first else table, sys.stdout)
     if not quiet:
         best = ", ".join(f"{row.tree} ({row.log_probability:.2f})" for row in ranked.head(3).itertuples())
-        say(f"{source.describe()}\nScored {len(table):,} trees on {table.attrs['device']}. Best: {best}.")
+        say(f"{fitter.describe()}\nScored {len(table):,} trees on {table.attrs['device']}. Best: {best}.")

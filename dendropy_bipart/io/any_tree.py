@@ -1,24 +1,23 @@
-"""Reading one tree of cells from whatever an inference tool wrote."""
+"""Reading trees from whatever an inference tool wrote."""
 
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import dendropy
-import numpy as np
 
-from ..certainty import Conflict, complete
-from ..clades import Clades
-from ..errors import InputError, listing, naming
+from ..errors import InputError, naming
 from ..genotypes import Genotypes
-from ..leaves import BY_POSITION, check_has_cells, name_leaves
-from ..trees import build_tree, root_at
-from .dot import parse_dot
-from .files import PathLike, read_text
-from .matrices.labelled import read_table
-from .matrices.plain import read_scistree, read_sphyr
-from .matrix import Format, recognise
+from ..inferred import CellTree, Inferred, identify, name_cells
+from ..leaves import BY_POSITION, check_leaves_option
+from ..mutation_tree import MutationTree
+from ..trees import root_at
+from .dot import read_dot
+from .files import PathLike, opening_text, read_text
+from .matrix_tree import read_matrix_tree
 from .tables import is_workbook
-from .trees import choose_tree, parse_trees
+from .trees import choose_tree, parse_trees, stream_trees, trees_in
 
 
 def read_tree(
@@ -28,59 +27,71 @@ def read_tree(
     genotypes: Genotypes | None = None,
     leaves: str | None = None,
     outgroup: Sequence[str] = (),
+    assignments: PathLike | None = None,
 ) -> dendropy.Tree:
-    """Read Newick, NEXUS, NHX, ScisTree's output, DOT with attached cells, or a conflict-free matrix.
+    """Read Newick, NEXUS, NHX, ScisTree's output, DOT, or a conflict-free matrix.
 
     Names are kept as typed, and our own annotations come back as numbers. `index` counts from 1, and is
     needed where the file holds several trees. Given `genotypes`, leaves that are numbered by position get
-    their cells' names, and `outgroup` roots the tree; `leaves` is "names" or "positions" to settle a doubt.
+    their cells' names, and a tree of mutations gets its cells; `leaves` is "names" or "positions" to settle
+    a doubt. `outgroup` roots the tree. `assignments` is COMPASS's table, if it is not beside its tree.
     """
-    tree = choose_tree(_trees(path), path, index)
+    check_leaves_option(leaves)
+    given = read_inferred(path, index=index, assignments=assignments)
     with naming(path):
-        check_has_cells(tree)
-        if genotypes is not None:
-            name_leaves(tree, genotypes, leaves)
+        if assignments and not was_joined(given, assignments):
+            raise InputError(f"assignments are for COMPASS's tree, and {assignments} needs a column 'node'.")
+        found = identify(given, genotypes)
+        if not isinstance(found, MutationTree):
+            name_cells(found, genotypes, leaves)
+            tree = found.tree
+        elif genotypes is None:
+            raise found.refusal("it takes the matrix to attach them. Give genotypes= too.")
+        else:
+            tree, _ = found.attach(genotypes, leaves)
         if outgroup:
             root_at(tree, outgroup, genotypes)
     return tree
 
 
-def _trees(path: PathLike) -> list[dendropy.Tree]:
-    text = "" if is_workbook(path) else read_text(path)
+def was_joined(given: Inferred | None, table: PathLike) -> bool:
+    """Whether `table` put the cells on this tree."""
+    return isinstance(given, CellTree) and given.assignments == str(table)
+
+
+def read_inferred(
+    path: PathLike, *, index: int | None = None, assignments: PathLike | None = None
+) -> Inferred:
+    return choose_tree(list(stream_inferred(path, assignments)), path, index)
+
+
+def stream_inferred(path: PathLike, assignments: PathLike | None = None) -> Iterator[Inferred]:
+    """Yield each tree of a file; there is at least one. Plain Newick and NEXUS are never held whole."""
+    if is_workbook(path):
+        yield read_matrix_tree(path, "")
+    elif Path(path).is_file() and _starts_as_newick(path):  # A pipe can be read only once.
+        yield from map(CellTree, stream_trees(path))
+    else:
+        yield from _in_text(read_text(path), path, assignments)
+
+
+def _starts_as_newick(path: PathLike) -> bool:
+    with opening_text(path) as lines:
+        return bool(re.match(r"\s*(\(|\[&|#nexus)", next(filter(str.strip, lines), ""), re.I))
+
+
+def _in_text(text: str, path: PathLike, assignments: PathLike | None) -> Iterator[Inferred]:
     if printed := re.findall(r"Constructed single cell phylogeny:(.*)", text):
-        trees = parse_trees("\n".join(printed), str(path))
-        for tree in trees if re.search(r"SCISTREE ver\. 2", text) else ():
-            tree.comments.append(BY_POSITION)
-        return trees
-    if re.match(r"\s*(strict\s+)?digraph\b", text):
+        for tree in parse_trees("\n".join(printed), str(path)):
+            tree.is_rooted = True
+            if "SCISTREE ver. 2" in text:
+                tree.comments.append(BY_POSITION)
+            yield CellTree(tree)
+    elif re.match(r"(\s++|//.*+|/\*(?s:.*?)\*/)*+(strict\s+)?digraph\b", text):
         with naming(path):
-            return [build_tree(*parse_dot(text))]
-    lines = text.split("\n")
-    if is_workbook(path) or (
-        sum(map(bool, lines)) > 1 and not re.search(r"^\s*[(\[]|#nexus", text, re.I | re.M)
-    ):
-        return [_from_matrix(path)]
-    return parse_trees(text, str(path))
-
-
-def _from_matrix(path: PathLike) -> dendropy.Tree:
-    remedy = "A matrix serves as a tree only if it is all 0 and 1 and conflict-free; give the inferred one."
-    readers = {Format.SPHYR: read_sphyr, Format.SCISTREE: read_scistree}
-    kind = recognise(path)
-    table = readers[kind](path, True) if kind in readers else read_table(path, remedy)
-    present = table.arrays[0] == 1
-    with naming(path):
-        if not np.isin(table.arrays[0], (0, 1)).all():
-            raise InputError(f"some entries are neither 0 nor 1. {remedy}")
-        try:
-            complete(present, ~present)
-        except Conflict as conflict:
-            names = [
-                table.mutations[column] if table.mutations else str(column + 1) for column in conflict.columns
-            ]
-            raise InputError(f"there are conflicts among mutations {listing(names, 8)}. {remedy}") from None
-    tree = build_tree(
-        Clades.from_columns(present), table.cells or [str(row + 1) for row in range(len(present))]
-    )
-    tree.comments += [] if table.cells else [BY_POSITION]
-    return tree
+            found = read_dot(text, path, assignments)
+        yield found
+    elif "\n" in text.strip() and not re.search(r"^[ \t]*[(\[]|#nexus", text, re.I | re.M):
+        yield read_matrix_tree(path, text)
+    else:
+        yield from map(CellTree, trees_in(io.StringIO(text), str(path)))

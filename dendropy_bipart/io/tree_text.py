@@ -8,6 +8,8 @@ from pathlib import Path
 import dendropy
 
 from ..errors import InputError
+from ..rooting import has_unrooted_shape
+from ..trees import node_name
 
 _STYLES = {
     **dict.fromkeys((".nex", ".nexus", ".nxs"), "nexus"),
@@ -50,13 +52,13 @@ def format_trees(trees: list[dendropy.Tree], style: str, *, shown: str | None = 
 
     if style == "nhx":
         return "".join(_newick(tree, _label, _nhx_comment) + "\n" for tree in trees)
-    return "".join(_newick(tree, shown_or_label, lambda node: "") + "\n" for tree in trees)
+    return "".join(_plain_newick(tree, shown_or_label) + "\n" for tree in trees)
 
 
-def node_name(node: dendropy.Node) -> str | None:
-    """Return a node's taxon label, or failing that its own label."""
-    name = node.label if node.taxon is None else node.taxon.label
-    return None if name is None else str(name)
+def _plain_newick(tree: dendropy.Tree, label: NodeText) -> str:
+    """Some viewers refuse `[&R]`, so a rooted tree that would pass for unrooted gets a stem instead."""
+    text = _newick(tree, label, lambda node: "")
+    return f"({text[:-1]});" if tree.is_rooted and has_unrooted_shape(tree) else text
 
 
 def _nexus(trees: list[dendropy.Tree], shown: str | None) -> str:
@@ -155,10 +157,11 @@ def losses(tree: dendropy.Tree, style: str) -> list[str]:
     ]
     if style == "newick":
         labelled = any(node_name(node) for node in tree.preorder_internal_node_iter())
-        lost = ["inner labels"] * labelled + sorted({key for key, _ in pairs})
-        return [
+        lost = (["inner labels"] if labelled else []) + sorted({key for key, _ in pairs})
+        note = (
             f"Newick holds only the support, so the tree's {', '.join(lost)} are left out; .nex keeps them."
-        ] * bool(lost)
+        )
+        return [note] if lost else []
     unsafe = _UNSAFE if style == "nhx" else _UNQUOTABLE
     keys = sorted(
         {
@@ -167,6 +170,5 @@ def losses(tree: dendropy.Tree, style: str) -> list[str]:
             if unsafe.search("".join(map(str, value)) if isinstance(value, list) else str(value))
         }
     )
-    return [
-        f"Characters that would break tree readers became _ in the annotations {', '.join(keys)}."
-    ] * bool(keys)
+    note = f"Characters that would break tree readers became _ in the annotations {', '.join(keys)}."
+    return [note] if keys else []

@@ -55,12 +55,11 @@ def parse_trees(text: str, source: str) -> list[dendropy.Tree]:
 
 def trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
     """Yield the trees in lines of Newick or NEXUS; there is at least one."""
-    opening = ""
-    while not opening.strip() and (line := next(lines, "")):
-        opening += line
-    if not opening.strip():
+    n_blank, opening = next(((index, line) for index, line in enumerate(lines) if line.strip()), (0, ""))
+    if not opening:
         raise _malformed(source, "it holds no tree")
-    nexus, lines = opening.lstrip()[:6].upper() == "#NEXUS", itertools.chain([opening], lines)
+    nexus = opening.lstrip()[:6].upper() == "#NEXUS"
+    lines = itertools.chain(itertools.repeat("\n", n_blank), [opening], lines)
     indexed, taxa = _IndexedTaxa(), dendropy.TaxonNamespace(is_case_sensitive=True)
     trees = dendropy.Tree.yield_from_files(
         [_Characters(_checked(lines, source, nexus=nexus))],
