@@ -70,7 +70,7 @@ class Genotypes:
         alpha, beta = check_rates(fp, fn, values.shape[1])
         names = _default_names(cells, len(values)), _default_names(mutations, values.shape[1])
         legal = np.isin(values, (0, 1, MISSING)) | np.isnan(values)
-        _require(legal, values, *names, CALL_CODES)
+        _require(legal, values, *names, "Calls are 0, 1, and 3 or NaN for missing.")
         with np.errstate(divide="ignore"):
             present, absent = np.log1p(-beta) - np.log(alpha), np.log(beta) - np.log1p(-alpha)
         return cls(np.select([values == 1, values == 0], [present, absent], 0.0), *names, alpha, beta)
@@ -92,7 +92,8 @@ class Genotypes:
 
     def describe(self) -> str:
         sizes = f"{len(self.cells):,} cells by {len(self.mutations):,} mutations"
-        return f"Read {sizes}, {self.missing_share:.1%} missing{f' ({self.source})' * bool(self.source)}."
+        how = f" ({self.source})" if self.source else ""
+        return f"Read {sizes}, {self.missing_share:.1%} missing{how}."
 
     @cached_property
     def cell_names(self) -> Names:
@@ -143,10 +144,6 @@ class Genotypes:
         return f"<Genotypes: {len(self.cells):,} cells by {len(self.mutations):,} mutations>"
 
 
-CALL_CODES = (
-    "Calls are 0, 1, and 3 or ? for missing. Recode a 2, which means homozygous, lost or missing "
-    "depending on the tool; for probabilities use --format probabilities."
-)
 PROBABILITY_CODES = "Probabilities lie from 0 to 1, with ? or NA for missing."
 
 
@@ -163,7 +160,7 @@ def check_rates(fp: ArrayLike, fn: ArrayLike, n_mutations: int) -> tuple[Any, An
                 f"{option} is {wrong[0]:g}. Give a rate of at least 0 and below 1, not a percentage."
             )
     if (excess := rates[0] + rates[1] >= 1).any():
-        which = f" for mutation {excess.argmax() + 1}" * excess.ndim
+        which = f" for mutation {excess.argmax() + 1}" if excess.ndim else ""
         raise InputError(
             f"--fp and --fn sum to 1 or more{which}, so a call of 1 would be no evidence of a mutation. "
             "Give error rates that sum to less than 1."

@@ -182,13 +182,13 @@ def test_genotype_likelihoods(folder):
     [
         (("scite.csv", *ERRORS), "--format scite, sifit or sasc"),
         (("sasc.txt", *ERRORS), "--format scite, sifit or sasc"),
-        (("scite.csv", "--format", "sasc", *ERRORS), "codes are 0, 1, 2"),
+        (("scite.csv", "--format", "sasc", *ERRORS), "codes are -1, 0, 1, 2"),
         (("sasc.txt", "--format", "scite", *NAMED, *ERRORS), "cells.txt has 6 names, and the matrix needs 9"),
         (("haploid.txt", *ERRORS), "Leave out --fp"),
         (("x.h5ad",), "calls need both error rates"),
         (("table.xlsx", *ERRORS, "--dropout", 0.1), "for read counts and likelihoods"),
         (("table.xlsx", "--fp", "0,05", "--fn", 0.2), "neither a number nor a file"),
-        (("table.xlsx", "--format", "vcf"), "not a valid VCF"),
+        (("table.tsv.gz", "--format", "vcf"), "not a valid VCF"),
     ],
 )
 def test_what_is_ambiguous_or_wrong_is_refused(folder, arguments, cause):
@@ -199,7 +199,7 @@ def test_what_is_ambiguous_or_wrong_is_refused(folder, arguments, cause):
 
 @pytest.mark.parametrize(
     ("name", "module", "extra"),
-    [("calls.vcf", "pysam", "vcf"), ("x.h5ad", "anndata", "h5ad"), ("table.xlsx", "openpyxl", "xlsx")],
+    [("calls.bcf", "pysam", "vcf"), ("x.h5ad", "anndata", "h5ad"), ("table.xlsx", "openpyxl", "xlsx")],
 )
 def test_a_missing_extra_is_named(folder, monkeypatch, name, module, extra):
     write_every_format(folder)

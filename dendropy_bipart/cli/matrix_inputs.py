@@ -1,17 +1,17 @@
 """The options that say how to read the matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import dendropy
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..errors import InputError, naming
 from ..evidence import ReadModel
 from ..genotypes import Genotypes
 from ..io.hdf5 import is_hdf5, read_input
-from ..io.matrix import Format, read_genotypes, recognise
+from ..io.matrix import Format, Two, Use, check_observed, read_genotypes, recognise
 
 
 def input_option(kind: Any, text: str, *flags: str, **details: Any) -> Any:
@@ -31,6 +31,19 @@ MATRIX_OPTIONS = {
     "format": input_option(
         Format | None, "Needed unless the file declares its format or is a table of calls."
     ),
+    "use": input_option(
+        Use | None, "Which to read of a file that holds several; if not given, --fp and --fn choose calls."
+    ),
+    "depths": input_option(
+        Path | None, "Table or .mtx file of all reads; the matrix then holds the mutant reads."
+    ),
+    "layer": input_option(
+        str | None, "AnnData layer of calls, or the two of mutant reads and depths.", metavar="NAME[,NAME]"
+    ),
+    "two": input_option(Two | None, "What a call of 2 means in a table or AnnData."),
+    "keep_filtered": input_option(
+        bool, "Keep the variants that a VCF or Tapestri file marks as rejected.", "--keep-filtered"
+    ),
     "cell_names": input_option(Path | None, "File with a name for each cell."),
     "mutation_names": input_option(Path | None, "File with a name for each mutation."),
     "dropout": input_option(
@@ -49,6 +62,11 @@ class MatrixInputs:
     fp: str | None = None
     fn: str | None = None
     format: Format | None = None
+    use: Use | None = None
+    depths: Path | None = None
+    layer: str | None = None
+    two: Two | None = None
+    keep_filtered: bool = False
     cell_names: Path | None = None
     mutation_names: Path | None = None
     dropout: float | None = None
@@ -57,7 +75,14 @@ class MatrixInputs:
 
     @property
     def paths(self) -> list[Path]:
-        given = (self.matrix, self.cell_names, self.mutation_names, _rate(self.fp), _rate(self.fn))
+        given = (
+            self.matrix,
+            self.depths,
+            self.cell_names,
+            self.mutation_names,
+            _rate(self.fp),
+            _rate(self.fn),
+        )
         return [path for path in given if isinstance(path, Path)]
 
     @property
@@ -70,17 +95,20 @@ class MatrixInputs:
         )
 
     def read_matrix(self, leaves: list[str]) -> tuple[Genotypes, dendropy.Tree | None]:
-        names = ("fp", "fn", "format", "cell_names", "mutation_names", "dropout", "read_error", "transposed")
         given = {
-            name: value for name in names if (value := getattr(self, name)) is not None and value is not False
+            option.name: getattr(self, option.name)
+            for option in fields(MatrixInputs)
+            if option.name != "matrix" and getattr(self, option.name) is not option.default
         }
         if self.is_stored:
             stored = read_input(self.matrix)
             if given:
                 options = ", ".join(f"--{name.replace('_', '-')}" for name in given)
                 raise InputError(
-                    f"{self.matrix} already holds its names and error rates. Leave out {options}."
+                    f"{self.matrix} already holds its genotypes, names and error rates. Leave out {options}."
                 )
+            with naming(self.matrix):
+                check_observed(stored[0])
             return stored
         model = {name: given.pop(name) for name in ("dropout", "read_error") if name in given}
         given |= {"fp": _rate(self.fp), "fn": _rate(self.fn), "model": ReadModel(**model) if model else None}

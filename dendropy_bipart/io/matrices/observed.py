@@ -1,13 +1,13 @@
 """What a reader returns, before any error model is applied."""
 
 import importlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats
 from ...errors import InputError
 
 
@@ -23,28 +23,28 @@ class Observed:
     arrays: tuple[Floats, ...]
     cells: Sequence[str] | None = None
     mutations: Sequence[str] | None = None
-    note: str = ""
-    """Which part of the file was used, where there is a choice."""
+    notes: tuple[str, ...] = ()
+    """Which part of the file was used where there is a choice, and what was left out."""
+
+    def noting(self, *notes: str) -> "Observed":
+        return replace(self, notes=(*self.notes, *filter(None, notes)))
+
+    def first(self, among: Bools) -> str:
+        """Describe the first of some entries, for a message."""
+        row, column = map(int, np.unravel_index(np.argmax(among), among.shape))
+        cell = repr(self.cells[row]) if self.cells else row + 1
+        mutation = repr(self.mutations[column]) if self.mutations else column + 1
+        entry = " of ".join(f"{array[row, column]:g}" for array in self.arrays)
+        reads = " reads" if self.kind == "counts" else ""
+        return f"cell {cell} has {entry}{reads} for mutation {mutation}"
 
 
-def decoded(
-    codes: Floats, meanings: Mapping[int, float], cells: Any = None, mutations: Any = None, note: str = ""
-) -> Observed:
-    """Calls from a tool's codes. A code that `meanings` lacks is an error, never a guess."""
-    if len(unknown := np.argwhere(~np.isin(codes, list(meanings)) & ~np.isnan(codes))):
-        row, column = unknown[0]
-        raise InputError(
-            f"cell {row + 1} has {codes[row, column]:g} for mutation {column + 1}, and this format's codes are "
-            f"{', '.join(map(str, meanings))}. Check --format."
-        )
-    calls = np.select([codes == code for code in meanings], list(meanings.values()), np.nan)
-    if homozygous := np.count_nonzero((codes > 1) & (calls == 1)):
-        note = ", ".join(filter(None, [note, f"{homozygous:,} homozygous calls counted as present"]))
-    return Observed("calls", (calls,), cells, mutations, note)
-
-
-ZYGOSITY = {0: 0.0, 1: 1.0, 2: 1.0, 3: np.nan}
-"""The codes of SCITE, SiFit, COMPASS and Tapestri: 2 is homozygous, and 3 missing."""
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """
+    >>> counted(1, "site"), counted(1200, "entry", "entries")
+    ('1 site', '1,200 entries')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
 
 
 def optional_module(name: str, extra: str) -> Any:

@@ -1,4 +1,4 @@
-"""The text formats of SCITE, SiFit, SASC, SPhyR, ScisTree and COMPASS."""
+"""The text formats of SCITE, SiFit, SASC, SPhyR and ScisTree."""
 
 import re
 
@@ -9,15 +9,16 @@ from ...errors import InputError, naming
 from ...genotypes import check_size
 from ..files import PathLike, read_text
 from ..tables import Row, read_rows
+from .codes import BINARY, ZYGOSITY, Meanings, decoded
 from .labelled import Numbers
-from .observed import ZYGOSITY, Observed, decoded
+from .observed import Observed
 
-COMPASS_COLUMNS = ["CHR", "POS", "REF", "ALT", "REGION", "NAME", "FREQ"]
+SCISTREE_KEYWORDS = ("HAPLOID", "HAPLOTYPES", "TERNARY")
 
 
-def _words(path: PathLike) -> list[Row]:
+def _words(text: str) -> list[Row]:
     """Lines as words, without comments."""
-    lines = enumerate(read_text(path).split("\n"), 1)
+    lines = enumerate(text.split("\n"), 1)
     return [Row(number, words) for number, line in lines if (words := line.partition("#")[0].split())]
 
 
@@ -41,51 +42,56 @@ def _grid(path: PathLike, rows: list[Row], first: int = 0) -> Floats:
     return grid
 
 
-def read_scite(path: PathLike, calls: bool) -> Observed:
-    codes = _grid(path, read_rows(path)).T
+def _calls(path: PathLike, codes: Floats, meanings: Meanings, cells: list[str] | None = None) -> Observed:
     with naming(path):
-        return decoded(codes, ZYGOSITY | {-1: np.nan})  # SPhyR's converter writes -1 for missing.
+        return decoded(Observed("calls", (codes,), cells), meanings)
 
 
-def read_sifit(path: PathLike, calls: bool) -> Observed:
-    codes = _grid(path, read_rows(path), 1).T
-    with naming(path):
-        return decoded(codes, ZYGOSITY)
+def read_scite(path: PathLike) -> Observed:
+    return _calls(path, _grid(path, read_rows(path)).T, ZYGOSITY)
 
 
-def read_sasc(path: PathLike, calls: bool) -> Observed:
-    codes = _grid(path, read_rows(path))
-    with naming(path):
-        return decoded(codes, {0: 0.0, 1: 1.0, 2: np.nan})
+def read_sifit(path: PathLike) -> Observed:
+    return _calls(path, _grid(path, read_rows(path), 1).T, ZYGOSITY)
 
 
-def read_sphyr(path: PathLike, calls: bool) -> Observed:
-    rows = _words(path)
+def read_sasc(path: PathLike) -> Observed:
+    return _calls(path, _grid(path, read_rows(path)), {**BINARY, 2: np.nan})
+
+
+def read_sphyr(path: PathLike) -> Observed:
+    """In what SPhyR itself writes, which it heads '#taxa', 2 and above number the losses of a mutation."""
+    text = read_text(path)
+    rows = _words(text)
     codes, stated = _grid(path, rows[2:]), [" ".join(row.fields) for row in rows[:2]]
-    with naming(path):
-        if stated != [str(size) for size in codes.shape]:
-            raise InputError(
-                f"the first two lines give {stated}, but the matrix is {codes.shape}. Check that it is whole."
-            )
-        return decoded(codes, {0: 0.0, 1: 1.0, -1: np.nan})
-
-
-def read_scistree(path: PathLike, calls: bool) -> Observed:
-    """ScisTree's input holds the probability of genotype 0; its output of imputed genotypes holds calls."""
-    header, *rows = _words(path) or [Row(1, [""])]
-    if header.fields[0] == "Lineages:":
-        codes = _grid(path, [row for row in rows if row.fields[0] == "Site"], 2).T
-        return decoded(codes, {0: 0.0, 1: 1.0, 2: 1.0}, header.fields[1:] or None)
-    keyword, sizes = header.fields[0].upper(), header.fields[1:3]
-    if (
-        keyword not in ("HAPLOID", "HAPLOTYPES", "TERNARY")
-        or len(sizes) < 2
-        or not all(map(str.isdecimal, sizes))
-    ):
+    if stated != [str(size) for size in codes.shape]:
         raise InputError(
-            f"{path}, line {header.line}: expected 'HAPLOID sites cells' or 'TERNARY sites cells'. Check --format."
+            f"{path}: the first two lines give {' by '.join(stated)}, but the matrix is {len(codes)} by "
+            f"{codes.shape[1]}. Check --format, and that the file is whole."
         )
-    (n_sites, n_cells), stride = map(int, sizes), 1 + (keyword == "TERNARY")
+    if re.match(r"\s*\d+\s*#taxa", text):
+        return _calls(path, np.minimum(codes, 2), {**BINARY, 2: 0.0})
+    return _calls(path, codes, BINARY)
+
+
+def read_scistree(path: PathLike, calls: bool = False) -> Observed:
+    """ScisTree's input holds the probability of genotype 0; its output of imputed genotypes holds calls.
+
+    The file says which it is, so `calls` changes nothing.
+    """
+    lines = _words(read_text(path)) or [Row(1, [""])]
+    if lines[0].fields[0] == "Lineages:":
+        codes = _grid(path, [row for row in lines if row.fields[0] == "Site"], 2).T
+        return _calls(path, codes, {0: 0.0, 1: 1.0, 2: 1.0}, lines[0].fields[1:] or None)
+    # ScisTree passes over whatever comes before its keyword.
+    start = next((index for index, row in enumerate(lines) if _is_scistree_header(row)), None)
+    if start is None:
+        raise InputError(
+            f"{path}: no line reads 'HAPLOID sites cells' or 'TERNARY sites cells'. Check --format."
+        )
+    header, *rows = lines[start:]
+    n_sites, n_cells = map(int, header.fields[1:3])
+    stride = 2 if header.fields[0].upper() == "TERNARY" else 1
     named = bool(rows) and len(rows[0].fields) == n_cells * stride + 1
     absent = _grid(path, rows, int(named))
     if absent.shape != (n_sites, n_cells * stride):
@@ -97,30 +103,6 @@ def read_scistree(path: PathLike, calls: bool) -> Observed:
     return Observed("probabilities", (1 - absent[:, ::stride].T,), header.fields[3:] or None, mutations)
 
 
-def read_compass(path: PathLike, calls: bool) -> Observed:
-    """Entries are reference reads, mutant reads and perhaps a call, joined by colons."""
-    header, *rows = read_rows(path)
-    first, titles = len(COMPASS_COLUMNS), [title.upper() for title in header.fields]
-    if titles[:first] != COMPASS_COLUMNS:
-        raise InputError(
-            f"{path}, line {header.line}: expected the columns {', '.join(COMPASS_COLUMNS)}. Check --format."
-        )
-    pattern = re.compile(r"\d+:\d+:\d" if calls else r"\d+:\d+(:\d)?")
-    for row in rows:
-        if len(row.fields) != len(titles) or not all(map(pattern.fullmatch, row.fields[first:])):
-            form = "ref:alt:genotype, as --fp and --fn ask for calls" if calls else "ref:alt"
-            raise InputError(
-                f"{path}, line {row.line}: give each of the {len(titles) - first} cells one entry {form}."
-            )
-
-    def part(index: int) -> Floats:
-        return _grid(
-            path, [Row(row.line, [entry.split(":")[index] for entry in row.fields[first:]]) for row in rows]
-        ).T
-
-    names = header.fields[first:], [row.fields[5] or ":".join(row.fields[:4]) for row in rows]
-    if not calls:
-        return Observed("counts", (part(1), part(0) + part(1)), *names)
-    codes = part(2)
-    with naming(path):
-        return decoded(codes, ZYGOSITY, *names)
+def _is_scistree_header(row: Row) -> bool:
+    keyword, sizes = row.fields[0].upper(), row.fields[1:3]
+    return keyword in SCISTREE_KEYWORDS and len(sizes) == 2 and all(map(str.isdecimal, sizes))
