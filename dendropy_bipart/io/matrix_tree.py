@@ -7,9 +7,9 @@ import numpy as np
 from ..errors import InputError, naming
 from ..inferred import MATRIX_AS_TREE, BareMatrix, CellTree, tree_of_matrix
 from .files import PathLike
+from .matrices.formats import Format, recognise
 from .matrices.labelled import read_table
 from .matrices.plain import read_scistree
-from .matrix import Format, recognise
 from .tables import read_rows
 
 _SPHYR_SIZES = re.compile(r"\s*(\d{1,9})[ \t]*(?:#.*)?\n\s*(\d{1,9})[ \t]*(?:#.*)?\n")
@@ -22,7 +22,7 @@ def read_matrix_tree(path: PathLike, text: str) -> CellTree | BareMatrix:
         with naming(path):
             return _sphyr(re.sub("#.*", "", text[sizes.end() :]).split(), int(sizes[1]), int(sizes[2]))
     if recognise(path) == Format.SCISTREE:
-        table = read_scistree(path, True)
+        table = read_scistree(path)
     elif (bare := _bare(path)) is not None:
         return bare
     else:
