@@ -19,6 +19,8 @@ from dendropy_bipart.sample.chain import SAMPLE, Chain
 from dendropy_bipart.sample.data import new_data
 from dendropy_bipart.sample.mixing import Costs
 from dendropy_bipart.sample.runner import Runner
+from dendropy_bipart.trees import match_tree
+from tests.rival_trees import rival_case
 
 from .common import (
     RATES,
@@ -54,6 +56,24 @@ def grid(options: argparse.Namespace) -> None:
             *(f"{mean:.4f}" for mean in means),
             f"{np.mean(errors <= 2 * se + 0.001):.1%}",
         )
+
+
+def rivals(options: argparse.Namespace) -> None:
+    converged = wrong = close = 0
+    worst = 0.0
+    for seed in range(options.first_case, options.first_case + 100):
+        genotypes, trees = rival_case(seed)
+        sets = np.vstack([match_tree(tree, genotypes).sets() for tree in trees])
+        sampled = bp.annotate(trees[seed // 5 % 2], genotypes, method="mcmc", seed=seed, max_time=30)
+        exact = (
+            bp.annotate(None, genotypes, method="exact", tolerance=1e-4).posterior.values(sets).support.value
+        )
+        error = np.nanmax(np.abs(sampled.posterior.values(sets).support.value - exact))
+        print(seed, f"{sampled.provenance['seconds']:.1f} s, error {error:.3f}.", sampled.posterior.verdict())
+        close += bool(np.any((exact > 0.05) & (exact < 0.95)))
+        converged, wrong = converged + sampled.converged, wrong + (sampled.converged and error > 0.05)
+        worst = max(worst, error * sampled.converged)
+    print(f"{converged} converged, {wrong} of them wrong; largest error {worst:.3f}; {close} close calls.")
 
 
 def melanoma(options: argparse.Namespace) -> None:
@@ -158,9 +178,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--sets", type=lambda text: text.split(","), default=[name for name in RATES if name != "melanoma"]
     )
+    parser.add_argument("--first-case", type=int, default=1000, help="of the 100 with rival trees")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument(
         "--replicates", type=int, default=100, help="of ScisTree2 0.5.1, installed apart; 0 for none"
     )
     bp.annotate(None, bp.Genotypes.from_probabilities(np.full((3, 3), 0.5)), method="mcmc")
-    run_parts(parser, grid, melanoma, real, scaling)
+    run_parts(parser, grid, rivals, melanoma, real, scaling)

@@ -122,7 +122,7 @@ class Job:
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
         method, plan = _choose(log_odds, settings, team, control)
         chosen = replace(settings, method=method)
-        posterior = _solve(*team.share((log_odds, chosen)), sets, plan, team, control)
+        posterior = _solve(*team.share((log_odds, chosen)), sets, self.nodes, plan, team, control)
         assert posterior is not None
         nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
@@ -140,7 +140,7 @@ class Job:
 def assist(team: Team) -> None:
     """Do one rank's share of the job that rank 0 runs."""
     log_odds, settings = team.receive()
-    _solve(log_odds, settings, None, None, team, Control(interrupt=team.interrupt))
+    _solve(log_odds, settings, None, None, None, team, Control(interrupt=team.interrupt))
 
 
 def _choose(log_odds: Floats, settings: Settings, team: Team, control: Control) -> tuple[str, "Plan | None"]:
@@ -162,6 +162,7 @@ def _solve(
     log_odds: Floats,
     settings: Settings,
     sets: Bools | None,
+    tree: Clades | None,
     plan: "Plan | None",
     team: Team,
     control: Control,
@@ -176,7 +177,7 @@ def _solve(
         return sample_trees(log_odds, sets, settings, team, control)
     from .sample.engine import solve as sample
 
-    return sample(log_odds, sets, settings, team, control)
+    return sample(log_odds, sets, settings, team, control, tree)
 
 
 def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:

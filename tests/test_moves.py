@@ -14,6 +14,8 @@ from scipy import stats
 from dendropy_bipart.rng import new_generator
 from dendropy_bipart.sample import sweep
 from dendropy_bipart.sample.data import new_data
+from dendropy_bipart.sample.jump import new_jump_scratch
+from dendropy_bipart.sample.rivals import find_rivals, no_rivals
 from dendropy_bipart.sample.state import members_of, node_limit, state_of
 
 from . import definitions as literal
@@ -68,14 +70,27 @@ target = functools.cache(Target)
 
 
 @numba.njit
-def _sweep_each(rng, runs, heats, mixes, sweeps, data, space, log_weights, tally):
+def _sweep_each(rng, runs, heats, mixes, sweeps, data, space, rivals, jumps, scratch, log_weights, tally):
     for replicas in runs:
         sweep.advance(
-            rng, replicas, heats, mixes, sweeps, data, space, log_weights, tally, replicas, log_weights
+            rng,
+            replicas,
+            heats,
+            mixes,
+            sweeps,
+            data,
+            space,
+            rivals,
+            jumps,
+            scratch,
+            log_weights,
+            tally,
+            replicas,
+            log_weights,
         )
 
 
-def after_moves(case, moves, heats, *, wide=False, n_sweeps=1, change_data=lambda data: data):
+def after_moves(case, moves, heats, *, wide=False, n_sweeps=1, rivals=None, change_data=lambda data: data):
     """For each level, the p-value of the results and the share of matrices that changed."""
     rng = np.random.default_rng(0)
     starts = np.array([rng.choice(len(case.states), DRAWS, p=case.chances(heat)) for heat in heats])
@@ -86,8 +101,19 @@ def after_moves(case, moves, heats, *, wide=False, n_sweeps=1, change_data=lambd
         patch.setattr(sweep, "needs_wide", lambda *arguments: wide)
         space = sweep.new_workspace(data)
     sweeps, heats = np.array([0, n_sweeps, 1000]), np.array(heats, float)
+    jumps, rivals = 3.0 * bool(rivals), rivals or no_rivals(len(case.log_odds))
+    jumping = (rivals, jumps, new_jump_scratch(rivals))
     _sweep_each(
-        new_generator(1), runs, heats, mixes, sweeps, data, space, heats.copy(), sweep.new_tally(len(heats))
+        new_generator(1),
+        runs,
+        heats,
+        mixes,
+        sweeps,
+        data,
+        space,
+        *jumping,
+        heats.copy(),
+        sweep.new_tally(len(heats)),
     )
     ends = [case.identify(runs[:, level].copy()) for level in range(len(heats))]
     return [
@@ -105,6 +131,26 @@ def test_each_move_alone(move, shape, heat, wide):
     [(p_value, changed)] = after_moves(target(*shape), MOVES[move], [heat], wide=wide)
     assert p_value > 1e-4
     assert changed > 0.1
+
+
+def rivals_of(case):
+    """Runs that dispute the pair within cells 0 to 2, and that clade itself."""
+    n, m = case.log_odds.shape
+    held = [[{0, 1, 2}, {0, 1}], [{0, 1, 2}, {1, 2}], [{0, 3}, {0, 3}]]
+    states = [[state_of(as_rows(columns + [set()] * (m - 2), n).T)] for columns in held]
+    rivals = find_rivals(np.array(states), n, node_limit(n, m))
+    assert len(rivals.region_starts) == 3
+    return rivals
+
+
+@pytest.mark.parametrize(("shape", "heat", "wide"), [((4, 3), 1, False), ((5, 2), 0.3, True)])
+def test_the_jump(shape, heat, wide):
+    rivals = rivals_of(target(*shape))
+    [(p_value, changed)] = after_moves(target(*shape), {}, [heat], wide=wide, rivals=rivals)
+    assert p_value > 1e-4
+    assert changed > 0.1
+    broken = rivals._replace(densities=0 * rivals.densities)
+    assert after_moves(target(*shape), {}, [heat], wide=wide, rivals=broken)[0][0] < 1e-20
 
 
 def test_trades_between_heats_alone():

@@ -1,6 +1,6 @@
 """All that there is to know about the runs at one moment; a checkpoint is this and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from ..rng import new_generator
 from .state import node_limit, state_of
 from .sweep import new_tally
 
-ANNEAL, PROBE, ADAPT, SAMPLE = range(4)
+ANNEAL, PROBE, ADAPT, SAMPLE, EXPLORE, CROSS = range(6)
+"""The phases, which follow in the order ANNEAL, EXPLORE, CROSS, PROBE, ADAPT, SAMPLE."""
 
 
 @dataclass
@@ -38,6 +39,11 @@ class Chain:
     thinning: int = 1
     seconds: float = 0.0
     """Spent on the stage's sweeps. It feeds predictions, never a choice."""
+    explored: Indices = field(default_factory=lambda: np.zeros((0, 0, 0), np.uint8))
+    """Late states of the cooled runs, and then of each start that was tried without melting."""
+    explored_log_weights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    jump_rate: float = 0.0
+    """Jumps for each sweep of one level; 0 if the explored states dispute nothing."""
 
     method = "mcmc"
 

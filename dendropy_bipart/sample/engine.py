@@ -7,11 +7,12 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from ..arrays import Bools, Floats
+from ..clades import Clades
 from ..control import Control
 from ..errors import InputError
 from ..parallel import Team, memory_bytes
 from ..settings import Settings
-from .chain import ANNEAL, SAMPLE, Chain
+from .chain import ADAPT, ANNEAL, CROSS, EXPLORE, PROBE, SAMPLE, Chain
 from .data import finite, melting_point, new_data
 from .measure import BATCHES
 from .mixing import Costs
@@ -32,7 +33,12 @@ _SLOW_SWEEPS = 100
 
 
 def solve(
-    log_odds: Floats, sets: Bools | None, settings: Settings, team: Team, control: Control
+    log_odds: Floats,
+    sets: Bools | None,
+    settings: Settings,
+    team: Team,
+    control: Control,
+    tree: Clades | None,
 ) -> ChainPosterior | None:
     """Sample until the values of `sets` (None: the majority clades) are precise. Rank 0 gets the result."""
     n_runs = settings.runs or max(_RUNS, team.size)
@@ -42,7 +48,7 @@ def solve(
     if not team.leads:
         runner.serve()
         return None
-    sampler = _Sampler(log_odds, sets, Costs(data), settings, team, control)
+    sampler = _Sampler(log_odds, sets, tree, Costs(data), settings, team, control)
     chain = sampler.first_chain(n_runs)
     runner.compile(chain)  # Before the other ranks start, so that they find the cache written.
     control.start_clock(settings.seconds, settings.checkpoint_every)
@@ -70,6 +76,7 @@ class _Sampler:
         self,
         log_odds: Floats,
         sets: Bools | None,
+        tree: Clades | None,
         costs: Costs,
         settings: Settings,
         team: Team,
@@ -77,7 +84,7 @@ class _Sampler:
     ) -> None:
         self._log_odds, self._sets, self._costs = log_odds, sets, costs
         self._settings, self._team, self._control = settings, team, control
-        self._warm_up = WarmUp(costs, melting_point(log_odds))
+        self._warm_up = WarmUp(costs, melting_point(log_odds), finite(log_odds), tree)
         n_cells, n_mutations = log_odds.shape
         room = _STATE_BYTES / (2 * n_cells + 10 * n_mutations + 22 * min(n_cells, n_mutations))
         if room < 0.5 / settings.precision**2:
@@ -98,6 +105,8 @@ class _Sampler:
             raise InputError(
                 f"the checkpoint is of {chain.n_runs} runs with --seed {chain.seed}. Resume without --seed and --runs."
             )
+        elif chain.phase not in (ANNEAL, EXPLORE) and not chain.explored.size:
+            self._warm_up.explore(chain)  # A checkpoint of format 1 has not looked for rival trees.
         return chain
 
     def run(self, chain: Chain, runner: Runner) -> ChainPosterior | None:
@@ -147,7 +156,8 @@ class _Sampler:
         if chain.phase == SAMPLE:
             self._control.progress("Sampling", chain.sweeps / max(self._wanted, chain.length, 1))
         else:
-            done = chain.stage / ANNEAL_STAGES / 3 if chain.phase == ANNEAL else chain.phase / 3
+            done = (ANNEAL, EXPLORE, CROSS, PROBE, ADAPT).index(chain.phase) / 5
+            done += chain.stage / ANNEAL_STAGES / 5 if chain.phase == ANNEAL else 0.0
             self._control.progress("Warming up the chain", done)
 
     def _plan_first_check(self, chain: Chain) -> None:

@@ -26,6 +26,7 @@ class Costs:
         self.relink_step = mutations * (30 + 25 * by_row * len(data.rows.logs))
         self.regraft = self.regraft_step + 30 * (cells + mutations)
         self.relink = self.relink_step + 40 * (cells + mutations)
+        self.jump = self.regraft + self.regraft_step + 300 * cells
         self.sweep = _SWEEP * (self.columns + self.cells)
 
     def mix(self, regraft_rate: float, relink_rate: float) -> Floats:

@@ -1,5 +1,6 @@
 """The regraft move: prune and regraft a binary tree of the cells, with the columns summed out."""
 
+from ..arrays import Ints
 from ..jit import inline, kernel
 from ..rng import Generator, accept, below
 from ..wide import fill_from_logs, get_lanes, ones, plus, put_lanes, times
@@ -9,7 +10,7 @@ from .state import Tree, load_state, save_state
 
 
 @inline
-def _log_frames(tree: Tree, data: Data) -> float:
+def log_binary_trees(tree: Tree, data: Data) -> float:
     """log N(X), the number of binary trees that the matrix fits."""
     total = 0.0
     for node in tree.order[: tree.n_inner[0]]:
@@ -24,32 +25,43 @@ def _insert_above(frame: Frame, target: int, fork: int, newcomer: int) -> None:
 
 
 @inline
-def _resolve(rng: Generator, tree: Tree, frame: Frame) -> int:
-    """Resolve every polytomy uniformly, by adding each child on a random branch; return the root."""
-    waiting, behind, branches = frame.first_child, frame.next_sibling, frame.order
+def join_at_random(rng: Generator, frame: Frame, subtrees: Ints, forks: Ints) -> int:
+    """Join subtrees into a uniform binary tree, by adding each on a random branch; return its root."""
+    root = subtrees[0]
+    frame.parent[root] = NONE
+    for count in range(1, len(subtrees)):
+        branch = below(rng, 2 * count - 1)
+        target = subtrees[branch] if branch < count else forks[branch - count]
+        _insert_above(frame, target, forks[count - 1], subtrees[count])
+        root = forks[count - 1] if target == root else root
+    return root
+
+
+@kernel
+def resolve(rng: Generator, tree: Tree, frame: Frame) -> int:
+    """Resolve every polytomy uniformly, and return the root."""
+    waiting, behind, subtrees, forks = frame.first_child, frame.next_sibling, frame.order, frame.label
     for node in tree.order[: tree.n_inner[0]]:
         waiting[node] = NONE
     for cell in range(tree.top):
         behind[cell], waiting[tree.parent[cell]] = waiting[tree.parent[cell]], cell
-    fork, root = tree.top, 0
+        forks[cell] = tree.top + cell
+    n_forks = root = 0
     for position in range(tree.n_inner[0] - 1, -1, -1):
         node = tree.order[position]
-        root = branches[0] = waiting[node]
-        frame.parent[root] = NONE
-        child, count = behind[root], 1
+        child, count = waiting[node], 0
         while child != NONE:
-            target = branches[below(rng, count)]
-            _insert_above(frame, target, fork, child)
-            root = fork if target == root else root
-            branches[count], branches[count + 1] = child, fork
-            child, count, fork = behind[child], count + 2, fork + 1
+            subtrees[count] = child
+            child, count = behind[child], count + 1
+        root = join_at_random(rng, frame, subtrees[:count], forks[n_forks:])
+        n_forks += count - 1
         if position:
             behind[root], waiting[tree.parent[node]] = waiting[tree.parent[node]], root
     return root
 
 
 @inline
-def _weigh_nodes(frame: Frame, count: int, n_cells: int, block: int, numbers: FrameNumbers) -> None:
+def weigh_clades(frame: Frame, count: int, n_cells: int, block: int, numbers: FrameNumbers) -> None:
     """The weight of each listed node's clade, and the sum of those in its subtree."""
     weight, under = numbers.weight, numbers.below
     for position in range(count - 1, -1, -1):
@@ -86,7 +98,7 @@ def _step(rng: Generator, frame: Frame, root: int, groups: Groups, numbers: Fram
     # Above a place, the clades on the path gain the subtree's cells; those beside and below it do not.
     beside, path = numbers.left, numbers.right
     for block in range(len(groups.logs)):
-        _weigh_nodes(frame, count, n_cells, block, numbers)
+        weigh_clades(frame, count, n_cells, block, numbers)
         gained = get_lanes(numbers.weight, pruned)
         for position in range(n_places):
             node = frame.order[position]
@@ -107,12 +119,15 @@ def _step(rng: Generator, frame: Frame, root: int, groups: Groups, numbers: Fram
     return fork if target == root else root
 
 
-@inline
-def _draw_columns(rng: Generator, frame: Frame, root: int, groups: Groups, numbers: FrameNumbers) -> None:
+@kernel
+def draw_matrix(
+    rng: Generator, tree: Tree, frame: Frame, root: int, groups: Groups, numbers: FrameNumbers
+) -> None:
+    """Draw every column on the binary tree, and load the result into `tree`."""
     count, _ = list_nodes(frame, root, NONE)
     frame.order[count] = NONE
     for block in range(len(groups.logs)):
-        _weigh_nodes(frame, count, len(frame.cell_node), block, numbers)
+        weigh_clades(frame, count, len(frame.cell_node), block, numbers)
         total = get_lanes(numbers.weight, root)
         for position in range(count):
             put_lanes(numbers.left, position, total)
@@ -122,6 +137,10 @@ def _draw_columns(rng: Generator, frame: Frame, root: int, groups: Groups, numbe
             )
         put_lanes(numbers.left, count, total)
         draw_members(rng, groups, block, numbers.left, frame.order[: count + 1], frame.mutation_node)
+    for cell in range(tree.top):
+        frame.cell_node[cell] = cell
+    condense(frame, tree.top, tree.nowhere)
+    load_state(tree, frame.after)
 
 
 @kernel
@@ -130,17 +149,13 @@ def regraft(
 ) -> bool:
     """Take `steps` steps on one frame, and return whether the result was accepted."""
     save_state(tree, frame.before)
-    log_frames = _log_frames(tree, data)
+    log_frames = log_binary_trees(tree, data)
     fill_from_logs(numbers.odds, data.columns.logs, heat)
-    root = _resolve(rng, tree, frame)
+    root = resolve(rng, tree, frame)
     for _ in range(steps if tree.top > 2 else 0):
         root = _step(rng, frame, root, data.columns, numbers)
-    _draw_columns(rng, frame, root, data.columns, numbers)
-    for cell in range(tree.top):
-        frame.cell_node[cell] = cell
-    condense(frame, tree.top, tree.nowhere)
-    load_state(tree, frame.after)
-    if accept(rng, log_frames - _log_frames(tree, data)):
+    draw_matrix(rng, tree, frame, root, data.columns, numbers)
+    if accept(rng, log_frames - log_binary_trees(tree, data)):
         return True
     load_state(tree, frame.before)
     return False

@@ -9,6 +9,9 @@ from ..arrays import Floats, Indices, Ints
 from ..parallel import Team
 from .chain import Chain
 from .data import Data
+from .jump import new_jump_scratch
+from .rivals import Rivals, find_rivals, no_rivals
+from .state import node_limit
 from .sweep import Workspace, advance, new_workspace
 
 
@@ -25,6 +28,9 @@ class _Round:
     heats: Floats
     mixes: Floats
     sweeps: Ints
+    jumps: float
+    explored: Indices | None
+    """The states behind the rivals, if they have changed."""
 
 
 class Runner:
@@ -32,6 +38,8 @@ class Runner:
 
     def __init__(self, data: Data, team: Team) -> None:
         self._data, self._team = data, team
+        self._rivals: Rivals = no_rivals(len(data.by_cell))
+        self._explored: Indices | None = None
         self._spaces: dict[int, Workspace] = {}
 
     def compile(self, chain: Chain) -> None:
@@ -57,17 +65,23 @@ class Runner:
         self._team.share(None)
         self._spaces.clear()
 
-    @staticmethod
-    def _round(chain: Chain, count: int) -> _Round:
+    def _round(self, chain: Chain, count: int) -> _Round:
         parts = zip(chain.generators, chain.replicas[:, chain.swept], chain.tallies, strict=True)
         runs = [
             _Run(generator.copy(), replicas.astype(np.uint32), tally.copy())
             for generator, replicas, tally in parts
         ]
         sweeps = np.array([chain.sweeps, chain.sweeps + count, chain.thinning])
-        return _Round(runs, chain.heats[chain.swept].copy(), chain.mixes[chain.swept].copy(), sweeps)
+        heats, mixes = chain.heats[chain.swept].copy(), chain.mixes[chain.swept].copy()
+        fresh = count and chain.jump_rate and chain.explored is not self._explored
+        jumps = chain.jump_rate * len(heats) if heats[0] == 1 and count else 0.0
+        return _Round(runs, heats, mixes, sweeps, jumps, chain.explored if fresh else None)
 
     def _play(self, round_: _Round) -> list[tuple[_Run, Indices, Floats]]:
+        if round_.explored is not None:
+            shape = len(self._data.by_cell), len(self._data.by_mutation)
+            self._explored = round_.explored
+            self._rivals = find_rivals(round_.explored, shape[0], node_limit(*shape))
         return self._team.gather(
             range(len(round_.runs)), lambda thread, index: self._advance(thread, round_, index)
         )
@@ -81,5 +95,8 @@ class Runner:
         # The generator changes at every draw. With room around it, no two threads share its cache line.
         generator = np.pad(run.generator, 16)[16:-16]
         stage = (round_.heats, round_.mixes, round_.sweeps, self._data, self._spaces[thread])
-        advance(generator, run.replicas, *stage, np.zeros(len(round_.heats)), run.tally, kept, log_weights)
+        jumps = (self._rivals, round_.jumps, new_jump_scratch(self._rivals))
+        advance(
+            generator, run.replicas, *stage, *jumps, np.zeros(len(round_.heats)), run.tally, kept, log_weights
+        )
         return _Run(generator, run.replicas, run.tally), kept, log_weights

@@ -12,8 +12,10 @@ from .cell import CellScratch, move_clades, new_cell_scratch, redraw_cells
 from .column import ColumnScratch, new_column_scratch, redraw_columns
 from .data import Data
 from .frame import Frame, FrameNumbers, new_frame, new_frame_numbers
+from .jump import JumpScratch, jump
 from .regraft import regraft
 from .relink import relink
+from .rivals import Rivals
 from .state import Tree, load_state, new_tree, save_state
 from .swap import new_swap_scratch, swap_columns
 
@@ -73,6 +75,9 @@ def advance(
     sweeps: Ints,
     data: Data,
     space: Workspace,
+    rivals: Rivals,
+    jumps: float,
+    jump_scratch: JumpScratch,
     log_weights: Floats,
     tally: Floats,
     kept: Indices,
@@ -81,7 +86,7 @@ def advance(
     """Make sweeps `sweeps[0]` to `sweeps[1]`, and keep level 0 after each multiple of `sweeps[2]`.
 
     A heat multiplies the log-odds. Even and odd pairs of levels trade in turn, so that a replica tends
-    to keep moving in one direction.
+    to keep moving in one direction. Level 0 also tries `jumps` jumps a sweep, on average.
     """
     tree, n_kept = space.tree, 0
     for sweep in range(sweeps[0], sweeps[1]):
@@ -98,6 +103,8 @@ def advance(
                 steps, frame = int(mix[RELINK_STEPS]), space.mutation_frame
                 tally[level, RELINK, 0] += 1
                 tally[level, RELINK, 1] += relink(rng, tree, data, heat, steps, frame, space.mutation_numbers)
+            for _ in range(_rounded(rng, jumps) if level == 0 else 0):
+                jump(rng, tree, data, heat, rivals, space.cell_frame, space.cell_numbers, jump_scratch)
             move_clades(rng, tree, data, heat, _rounded(rng, mix[CLADES]), space.clade)
             redraw_cells(rng, tree, data, heat, _rounded(rng, mix[CELLS]), space.cell)
             redraw_columns(rng, tree, data, heat, _rounded(rng, mix[COLUMNS]), space.column)
