@@ -10,7 +10,6 @@ from pathlib import Path
 from xopen import xopen
 
 from ..errors import InputError
-from .outputs import check_outputs as check_outputs
 
 MAX_TEXT = 2_000_000_000
 

@@ -16,7 +16,13 @@ LEAF_BYTES = 1100
 _TRIAL_SECONDS = 5.0
 
 
+def check_taxa(taxa: int) -> None:
+    if taxa > MAX_TAXA:
+        raise InputError(f"A tree has {taxa:,} taxa, and the limit is {MAX_TAXA:,}. Prune the trees.")
+
+
 def check_candidates(count: int, taxa: int) -> None:
+    check_taxa(taxa)
     most = min(MAX_CANDIDATES, MAX_CANDIDATE_LEAVES // taxa)
     if count > most:
         raise InputError(

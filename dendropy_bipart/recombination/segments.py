@@ -12,7 +12,7 @@ from ..errors import InputError, listing, naming
 from ..io.files import PathLike
 from ..io.tables import read_rows
 from ..io.trees import stream_trees
-from .limits import LEAF_BYTES, MAX_TAXA, check_memory
+from .limits import LEAF_BYTES, check_memory, check_taxa
 from .prior import MAX_LISTED_SEGMENTS
 from .topologies import leaf_names
 
@@ -46,14 +46,9 @@ class TreeFiles(NamedTuple):
     places: list[str]
 
 
-def check_taxa(count: int, taxa: int) -> None:
-    if taxa > MAX_TAXA:
-        raise InputError(f"A tree has {taxa:,} taxa, and the limit is {MAX_TAXA:,}. Prune the trees.")
-
-
 def read_tree_files(
     paths: Sequence[PathLike],
-    check: Callable[[int, int], None] = check_taxa,
+    check: Callable[[int, int], None] = lambda count, taxa: check_taxa(taxa),
     progress: Progress = no_progress,
 ) -> TreeFiles:
     """Read every tree of every file, but a MrBayes consensus only once.

@@ -59,6 +59,7 @@ def refusal(folder, words, code=2):
         ),
         ("distribution big.nwk", 1001, 1, "1,001 taxa, and the limit is 1,000"),
         ("prior --trees big.nwk --beta 1", 1001, 1, "1,001 taxa, and the limit is 1,000"),
+        ("breakpoints big.nwk scores.partlh", 1001, 1, "1,001 taxa, and the limit is 1,000"),
         ("breakpoints big.nwk scores.partlh", 4, 12_001, "the limit is 12,000"),
         ("correlation big.nwk --unweighted", 4, 10_001, "the limit is 10,000"),
     ],
