@@ -67,6 +67,7 @@ def test_rows_that_are_sites():
     assert calls_of(genotypes) == [[1, 0], [0, 0], [3, 1]]
     for name in ("chrX:100:A/T", "TP53:chr17:75:GC/G", "1_100_A_T"):
         assert read(f"site,a,b\n{name},1,0\n", **ERRORS).cells == ("a", "b")
+    assert read("a b\n1_5_A_T 1 0\n2_7_C_- 0 1\nGL000192.1_9_A_T 1 1\n", **ERRORS).cells == ("a", "b")
     assert read("cell,1:100,2:200,3:300\n1_2_A,1,0,1\n", **ERRORS).mutations == ("1:100", "2:200", "3:300")
 
 

@@ -38,8 +38,8 @@ def test_one_table_of_counts_asks_for_the_other(options):
 
 @pytest.mark.parametrize(
     "depths",
-    [TOTAL, TOTAL.iloc[::-1, ::-1], TOTAL.T, TOTAL.assign(extra=7, cluster_id="a")],
-    ids=["same", "reversed", "turned", "wider"],
+    [TOTAL, TOTAL.iloc[::-1, ::-1], TOTAL.T, TOTAL.assign(cluster_id="a")],
+    ids=["same", "reversed", "turned", "described"],
 )
 def test_depths_are_matched_by_name(depths):
     MUTANT.to_csv("alt.csv")
@@ -60,6 +60,7 @@ def test_counts_in_arrays():
         (MUTANT, MUTANT, "are the same"),
         (MUTANT / 20, TOTAL, "0.45 of 28 reads for mutation 'm1'. Give counts of reads, not shares"),
         (MUTANT, TOTAL.iloc[1:], "no depths for 'ca'"),
+        (MUTANT.iloc[:-1], TOTAL, "no mutant reads for 'ce'"),
         (MUTANT, TOTAL.replace(28, "2,000"), "line 2: cell 'ca' has '2,000' for mutation 'm1'"),
         (0 * MUTANT, 0 * TOTAL, "nothing is observed"),
     ],
@@ -156,7 +157,7 @@ def test_compass_without_positions(options):
     ("columns", "first_name"),
     [
         ("NAME FREQ ALT CHR ca cb cc cd ce", "m1"),
-        ("ca cb NAME cc cd ce POS CHR", "m1"),
+        ("ca cb NAME cc cd ce POS CHR Remarks", "m1"),
         ("ALT POS REF CHR REGION ca cb cc cd ce", "1:100:A:T"),
         ("CHR REGION ca cb cc cd ce", "TP53.1"),
         ("ca cb cc cd ce", "1"),
@@ -164,7 +165,9 @@ def test_compass_without_positions(options):
 )
 def test_compass_finds_its_columns_by_name(columns, first_name):
     entries = ((TOTAL - MUTANT).astype(str) + ":" + MUTANT.astype(str) + ":" + (MUTANT // 9).astype(str)).T
-    table = entries.assign(CHR=1, POS=100, REF="A", ALT="T", REGION="TP53", NAME=MUTATIONS, FREQ=0)
+    table = entries.assign(
+        CHR=1, POS=100, REF="A", ALT="T", REGION="TP53", NAME=MUTATIONS, FREQ=0, Remarks="ok"
+    )
     table["POS"] *= np.arange(1, 5)
     table[columns.split()].to_csv("variants.csv", index=False)
     genotypes = packed("variants.csv")

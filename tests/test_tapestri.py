@@ -69,7 +69,7 @@ def test_barcodes_that_several_samples_share():
     genotypes = packed(write(barcodes=barcodes, ra_sample_name=np.array(samples, "S")), *RATES)
     assert (genotypes.cells, calls_of(genotypes)) == (named, CALLS.tolist())
     assert "barcodes repeat" in genotypes.source
-    pd.read_csv(NGT).assign(Sample=samples, Cell=barcodes).to_csv("NGT.csv", index=False)
+    pd.read_csv(NGT).assign(Sample=samples, Cell=barcodes).iloc[:, ::-1].to_csv("NGT.csv", index=False)
     assert packed("NGT.csv", *RATES).cells == named
     assert packed(write(ra_sample_name=np.array(samples, "S"))).cells == CELLS
     assert "more than one cell is named 'AA'" in refusal(write(barcodes=barcodes))

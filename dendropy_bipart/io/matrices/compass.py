@@ -5,13 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...errors import InputError, naming
+from ...errors import InputError, listing, naming
 from ...genotypes import MISSING, check_size
 from ..files import PathLike
 from ..tables import Row, read_rows
 from .choices import Choices, Use
 from .codes import ZYGOSITY, decoded
 from .observed import Observed
+from .titles import is_descriptive
 
 COMPASS_COLUMNS = ("CHR", "POS", "REF", "ALT", "REGION", "NAME", "FREQ")
 """These describe the variant. Any may be absent or stand anywhere; every other column is a cell."""
@@ -23,7 +24,10 @@ def read_compass(path: PathLike, choices: Choices) -> Observed:
     header, *rows = read_rows(path)
     titles = [title.upper() for title in header.fields]
     described = {title: index for index, title in enumerate(titles) if title in COMPASS_COLUMNS}
-    columns = [index for index, title in enumerate(titles) if title and title not in COMPASS_COLUMNS]
+    left_out = [title for title in header.fields if is_descriptive(title)]
+    others = {"", *COMPASS_COLUMNS, *map(str.upper, left_out)}
+    columns = [index for index, title in enumerate(titles) if title not in others]
+    notes = (f"{listing(left_out, 8)} left out as descriptive",) if left_out else ()
     with naming(path):
         check_size(len(columns), len(rows))
     entries = np.empty((len(rows), len(columns), 3))
@@ -34,11 +38,11 @@ def read_compass(path: PathLike, choices: Choices) -> Observed:
     cells = [header.fields[index] for index in columns]
     mutations = [_name(row, described) or str(number) for number, row in enumerate(rows, 1)]
     if choices.use != Use.CALLS:
-        return Observed("counts", (mutant, reference + mutant), cells, mutations)
+        return Observed("counts", (mutant, reference + mutant), cells, mutations, notes)
     with naming(path):
         if (genotypes == MISSING).all():
             raise InputError("no entry has a genotype. Read the counts: --use reads, with no --fp or --fn.")
-        return decoded(Observed("calls", (genotypes,), cells, mutations), ZYGOSITY)
+        return decoded(Observed("calls", (genotypes,), cells, mutations, notes), ZYGOSITY)
 
 
 def _entries(row: Row, header: Row, columns: list[int]) -> list[tuple[int, int, int] | None]:

@@ -38,11 +38,15 @@ def _aligned(depths: Table, mutant: Table) -> Floats:
 
 def _positions(wanted: list[str], known: list[str]) -> list[int]:
     wanted, names = told_apart(wanted), Names(told_apart(known), "name")
+    remedy = "Give two tables of the same cells and mutations."
     if absent := [name for name in wanted if names.get(name) is None]:
+        raise InputError(f"there are no depths for {listing(absent, 5)}. {remedy}")
+    positions = names.find(wanted)
+    if surplus := sorted(set(range(len(known))) - set(positions)):
         raise InputError(
-            f"there are no depths for {listing(absent, 5)}. Give two tables of the same cells and mutations."
+            f"there are no mutant reads for {listing((known[index] for index in surplus), 5)}. {remedy}"
         )
-    return names.find(wanted)
+    return positions
 
 
 def read_mtx(path: PathLike, choices: Choices) -> Observed:

@@ -69,7 +69,7 @@ _SIGNATURES = {
     Format.MTX: r"\A\s*%%MatrixMarket",
     Format.SCISTREE: rf"^\s*({'|'.join(plain.SCISTREE_KEYWORDS)})\s+\d+\s+\d+|\A\s*Lineages:",
     Format.SPHYR: r"\A\s*\d+[ \t]*(#.*)?\n\s*\d+[ \t]*(#.*)?\n",
-    Format.TAPESTRI: r"^\W*Sample\W+Subclone\W+Cell\b",
+    Format.TAPESTRI: r"^(?=.*\bSample\b)(?=.*\bSubclone\b).*\bCell\b",
     # A table may have mutations named like 1:100 in its header, but has no such entries below that.
     Format.COMPASS: r"^\W*" + r"\W+".join(COMPASS_COLUMNS) + rf"|{_TWO_COUNTS}.*\n(\s*\Z|.*{_TWO_COUNTS})",
 }

@@ -11,13 +11,14 @@ _CELL = re.compile(r"(cell|barcode|cellbarcode)(id|name)?")
 _SAMPLE = re.compile(r"sample(id|name)?")
 _DESCRIPTIVE = re.compile(
     r"(cell|barcode|cellbarcode|cluster|clone|subclone|group|label|sample|patient|donor|batch|tissue|celltype"
-    r"|timepoint|doublet|isdoublet|leiden|louvain|seuratcluster|total|sum|index)s?(id|name|label)?|id|unnamed0"
+    r"|timepoint|doublet|isdoublet|leiden|louvain|seuratcluster|total|sum|index|note|comment|remark"
+    r"|description)s?(id|name|label)?|id|unnamed0"
 )
 _CHROMOSOME = re.compile(r"chr|chrom|chromosome")
 _POSITION = re.compile(r"pos|position|start")
 _ALLELES = re.compile(r"ref|reference"), re.compile(r"alt|alternate|alternative")
 _OF_A_SITE = re.compile(r"end|gene|name|region|qual|filter|info|(mutation|variant|site)(id|name)?")
-_SITE_NAME = re.compile(r"(^|[:_])(chr)?(\d{1,2}|[XYM]|MT)[:_-]\d+[:_-][ACGTN]+[:_/>-][ACGTN*]+$")
+_SITE_NAME = re.compile(r"(^|[:_])(chr)?(\d{1,2}|[XYM]|MT)[:_-]\d+[:_-][ACGTN-]+[:_/>-][ACGTN*-]+$")
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,19 @@ def layout(titles: Sequence[str]) -> Layout:
     )
 
 
+def is_descriptive(title: str) -> bool:
+    return bool(_DESCRIPTIVE.fullmatch(_word(title)))
+
+
 def descriptive_rows(names: Sequence[str], corner: str) -> list[bool]:
     """Rows such as cluster_id in a table that was turned over. A second header is not one of them."""
-    described = [name != corner and bool(_DESCRIPTIVE.fullmatch(_word(name))) for name in names]
+    described = [name != corner and is_descriptive(name) for name in names]
     return [False] * len(names) if all(described) else described
 
 
 def are_sites(names: Sequence[str] | None) -> bool:
-    """Whether every name is a chromosome, a position and two alleles, such as 1_100_A_T or chr1:100:A/T."""
-    return names is not None and all(map(_SITE_NAME.search, names))
+    """Whether most names are a chromosome, a position and two alleles, such as 1_100_A_T or chr1:100:A/T."""
+    return names is not None and 2 * sum(bool(_SITE_NAME.search(name)) for name in names) > len(names)
 
 
 def with_samples(barcodes: list[str], samples: Sequence[str]) -> tuple[list[str], str]:
