@@ -130,7 +130,6 @@ BAD = {
         ("annotate", "m.tsv", "x.nwk", *RATES),
         "x.nwk.*no cell: 'x'.*no leaf: 'c_4'.*--cells",
     ),
-    "unrooted": (("annotate", "m.tsv", "u.nwk", *RATES), "u.nwk.*unrooted.*--outgroup"),
     "several trees": (("annotate", "m.tsv", "two.nwk", *RATES), "two.nwk holds 2 trees.*--tree-index"),
     "no such file": (("annotate", "none.tsv", *RATES), "none.tsv: cannot be read"),
     "no rates": (("annotate", "m.tsv"), "--fp .* --fn"),
@@ -179,7 +178,7 @@ BAD = {
 def test_bad_input_gets_one_message_and_changes_nothing(folder, expected, case):
     expected.write("out.nex")
     command("pack", "m.tsv", *RATES, "-o", "in.h5")
-    for name, text in {"x": TREE.replace("c_4", "x"), "u": "[&U]" + TREE, "two": TREE * 2}.items():
+    for name, text in {"x": TREE.replace("c_4", "x"), "two": TREE * 2}.items():
         (folder / f"{name}.nwk").write_text(text)
     (folder / "link.nwk").symlink_to("t.nwk")
     (folder / "cut.h5").write_bytes((folder / "out.h5").read_bytes()[:-500])

@@ -1,7 +1,6 @@
 """Limits on size, memory and time, and progress."""
 
 import itertools
-import random
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -35,6 +34,11 @@ def inputs(folder, monkeypatch):
     Path("scores.partlh").write_text("3 2\nTree1 -1 -9\nTree2 -9 -1\nTree3 -5 -5\n")
 
 
+def balanced(start, stop):
+    middle = (start + stop) // 2
+    return f"t{start}" if middle == start else f"({balanced(start, middle)},{balanced(middle, stop)})"
+
+
 def set_clock(monkeypatch, step):
     """Each look at the clock finds it `step` seconds later."""
     monkeypatch.setattr(limits, "time", SimpleNamespace(monotonic=itertools.count(0, step).__next__))
@@ -65,7 +69,7 @@ def refusal(folder, words, code=2):
     ],
 )
 def test_input_past_a_limit_is_not_read_to_its_end(folder, words, taxa, count, message):
-    tree = literal.random_newick(taxa, random.Random(0))
+    tree = balanced(0, taxa) + ";"
     Path("big.nwk").write_text(f"{tree}\n" * count + "(A,B,(C,D));\n(never,read));\n")
     assert message in refusal(folder, words)
 
@@ -73,7 +77,7 @@ def test_input_past_a_limit_is_not_read_to_its_end(folder, words, taxa, count, m
 def test_python_refuses_a_wide_tree_before_listing_its_neighbours(monkeypatch):
     monkeypatch.setattr(breakpoints, "nni_neighbours", lambda *given: pytest.fail("it began"))
     with pytest.raises(InputError, match="the limit is 1,726"):
-        rc.candidate_trees([literal.parse(literal.random_newick(869, random.Random(0)))])
+        rc.candidate_trees([literal.parse(balanced(0, 869) + ";")])
 
 
 def test_too_many_lags(monkeypatch):
