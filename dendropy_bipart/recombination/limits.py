@@ -14,6 +14,7 @@ LEAF_BYTES = 1100
 """What a DendroPy tree takes for each leaf."""
 
 _TRIAL_SECONDS = 5.0
+_MARGIN = 1.5  # The average over beta may take only two thirds of its usual number of passes.
 
 
 def check_taxa(taxa: int) -> None:
@@ -42,8 +43,8 @@ def check_memory(needed: float, what: str, remedy: str) -> None:
 def time_limit(seconds: float, progress: Progress = no_progress) -> Progress:
     """Return a `progress` that ends the work with `Unfinished` when `seconds` have passed.
 
-    Nothing can be resumed, so a stage whose pace shows that it needs over twice the time left is
-    refused after its first seconds, with `InputError`. All calls are passed on to `progress`.
+    Nothing can be resumed, so a stage whose pace shows that it needs far more than the time left is
+    refused, from its first seconds on, with `InputError`. All calls are passed on to `progress`.
     """
     if not seconds > 0:
         raise InputError(f"--max-time is {seconds}. Give a positive number of seconds.")
@@ -63,7 +64,7 @@ def time_limit(seconds: float, progress: Progress = no_progress) -> Progress:
             )
         if now - stage_started >= _TRIAL_SECONDS and done > done_before:
             needed = (now - stage_started) * (1 - done) / (done - done_before)
-            if needed > 2 * left:
+            if needed > _MARGIN * left:
                 raise InputError(
                     f"{stage} would take about {duration(needed)}, and the limit is {duration(seconds)}. "
                     f"Allow --max-time {2 * (now - started + needed):.0f}, or make the job smaller."
