@@ -27,6 +27,7 @@ from .inferred import Inferred
 from .io.any_tree import read_inferred
 from .io.checkpoint import CheckpointFile
 from .io.files import PathLike
+from .io.matrix import check_observed
 from .io.outputs import check_outputs
 from .io.tree_text import format_trees
 from .parallel import Team
@@ -97,6 +98,8 @@ class Job:
         if given is None and fitter.follows_tree:
             raise InputError("--cells tree needs a tree. Give one, or list the cells.")
         tree = None if given is None else fitter.fit(given)
+        if fitter.leaves_cells_out:
+            check_observed(fitter.genotypes)
         return replace(cls.prepare(tree, fitter.genotypes), notes=fitter.notes)
 
     @classmethod

@@ -62,10 +62,14 @@ class Fitter:
         return self._groups.pool(self._chosen) if self._groups else self._chosen
 
     @property
+    def leaves_cells_out(self) -> bool:
+        return self._chosen is not self._everyone
+
+    @property
     def notes(self) -> list[str]:
         """What was done to the matrix and the trees, in sentences."""
         lines = []
-        if self._chosen is not self._everyone:
+        if self.leaves_cells_out:
             doublets = f" Doublets left out: {len(self._doublets):,}." if self._doublets else ""
             lines.append(f"Using {len(self._chosen.cells):,} of the cells.{doublets}")
         if self._groups:

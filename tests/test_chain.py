@@ -167,6 +167,7 @@ def test_runs_stuck_in_different_modes_are_not_called_converged(monkeypatch):
     columns_only = np.eye(8)[sweep.COLUMNS] * 10
     monkeypatch.setattr(mixing.Costs, "mix", lambda *arguments: columns_only.copy())
     monkeypatch.setattr(warmup.WarmUp, "can_deepen", lambda *arguments: False)
+    monkeypatch.setattr(warmup, "_JUMP_SHARE", 0)
     # The tree has neither of the disputed clades, and the modes have the same log weight.
     sampled = sample(from_log_odds(TWO_MODES), tree_of("((c0,c3),c1,c2);"), max_time=2)
     assert not sampled.converged

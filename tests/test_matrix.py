@@ -134,3 +134,17 @@ def test_bad_options(folder, options, cause):
 def test_bad_arrays(source):
     with pytest.raises(bp.InputError):
         bp.read_genotypes(source, fp=0.1, fn=0.1)
+
+
+def test_a_table_that_may_or_may_not_lack_its_corner_is_refused(folder):
+    (folder / "m.csv").write_text("TP53,KRAS,APC\nc1,1,0,\nc2,0,1,\n")
+    with pytest.raises(bp.InputError, match="may be a mutation or the title"):
+        bp.read_genotypes("m.csv", fp=0.01, fn=0.2)
+    (folder / "m.csv").write_text("cell,KRAS,APC\nc1,1,0,\nc2,0,1,\n")
+    assert bp.read_genotypes("m.csv", fp=0.01, fn=0.2).mutations == ("KRAS", "APC")
+
+
+def test_chosen_cells_with_nothing_observed_are_refused():
+    genotypes = bp.Genotypes.from_calls([[1, 0], [3, 3], [3, 3]], fp=0.01, fn=0.2, cells="abc")
+    with pytest.raises(bp.InputError, match="nothing is observed"):
+        bp.annotate(None, genotypes, cells=["b", "c"])

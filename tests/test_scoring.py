@@ -172,7 +172,7 @@ def test_the_cuda_source_compiles_for_a_device(wide):
     assert (status, log.value, size.value > 0) == (0, b"", True)
 
 
-TREES = ["((c_1,c_2),(c_3,c_4))", "((c_1,c_3),c_2,c_4)", "(((c_1,c_2),c_3),c_4)"]
+TREES = ["((c_1,c_2),(c_3,c_4))", "[&R] ((c_1,c_3),c_2,c_4)", "(((c_1,c_2),c_3),c_4)"]
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from ..files import PathLike
 from ..tables import Row, as_typed, read_rows
 from .choices import Choices
 from .observed import Observed
-from .titles import Layout, are_sites, descriptive_rows, layout, with_samples
+from .titles import Layout, are_sites, descriptive_rows, layout, names_rows, with_samples
 
 _MISSING_WORDS = frozenset({"", "?", ".", "na", "n/a", "#n/a", "nan", "<na>", "none", "null"})
 
@@ -159,12 +159,14 @@ def _titles(path: PathLike, header: Row, rows: list[Row], numbers: Numbers) -> l
     fields = [as_typed(field) for field in header.fields]
     while not fields[-1]:
         fields.pop()
-    if (
-        fields[0]
-        and all(len(row.fields) == len(fields) + 1 for row in rows)
-        and any(row.fields[-1] for row in rows)
-    ):
-        return ["", *fields]  # R writes no corner above the row names.
+    if fields[0] and all(len(row.fields) == len(fields) + 1 for row in rows):
+        if any(row.fields[-1] for row in rows):
+            return ["", *fields]  # R writes no corner above the row names.
+        if len(header.fields) == len(fields) and not names_rows(fields[0]):
+            raise InputError(
+                f"{path}: every row ends in an empty field that the header lacks, so {fields[0]!r} may be a "
+                "mutation or the title of the names. Start the header with the title 'cell'."
+            )
     if fields[0] and numbers.unreadable(fields[1:]) is None:
         entries = np.array([numbers[field] for field in fields[1:]])
         if len(entries) and not ((entries > MISSING).any() and len(set(entries)) == len(entries)):

@@ -74,11 +74,8 @@ def read_sphyr(path: PathLike) -> Observed:
     return _calls(path, codes, BINARY)
 
 
-def read_scistree(path: PathLike, calls: bool = False) -> Observed:
-    """ScisTree's input holds the probability of genotype 0; its output of imputed genotypes holds calls.
-
-    The file says which it is, so `calls` changes nothing.
-    """
+def read_scistree(path: PathLike) -> Observed:
+    """ScisTree's input holds the probability of genotype 0; its output of imputed genotypes holds calls."""
     lines = _words(read_text(path)) or [Row(1, [""])]
     if lines[0].fields[0] == "Lineages:":
         codes = _grid(path, [row for row in lines if row.fields[0] == "Site"], 2).T

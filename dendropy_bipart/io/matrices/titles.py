@@ -33,6 +33,11 @@ class Layout:
     rows_are_sites: bool
 
 
+def names_rows(title: str) -> bool:
+    """Whether a title is one that stands above names, and never above a mutation's entries."""
+    return bool(_DESCRIPTIVE.fullmatch(word := _word(title)) or _OF_A_SITE.fullmatch(word) or "cell" in word)
+
+
 def layout(titles: Sequence[str]) -> Layout:
     """The first column names the rows, unless the titles show that another does."""
     words = [_word(title) for title in titles]
