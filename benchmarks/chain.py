@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 import dendropy_bipart as bp
-from dendropy_bipart.parallel import Team
-from dendropy_bipart.sample import sweep
-from dendropy_bipart.sample.chain import SAMPLE, Chain
-from dendropy_bipart.sample.data import new_data
-from dendropy_bipart.sample.mixing import Costs
-from dendropy_bipart.sample.runner import Runner
-from dendropy_bipart.trees import match_tree
+from dendropy_bipart.engines.chain.chain import SAMPLE, Chain
+from dendropy_bipart.engines.chain.published import sweep
+from dendropy_bipart.engines.chain.published.data import new_data
+from dendropy_bipart.engines.chain.published.move_schedule import Costs
+from dendropy_bipart.engines.chain.runner import Runner
+from dendropy_bipart.runtime.parallel import Team
+from dendropy_bipart.trees.nodes import match_tree
 from tests.rival_trees import rival_case
 
 from .common import (

@@ -12,12 +12,12 @@ import numba
 import numpy as np
 
 import dendropy_bipart as bp
-from dendropy_bipart.arrays import Floats, aligned_zeros
-from dendropy_bipart.control import Control
-from dendropy_bipart.exact.counting import count_trees
-from dendropy_bipart.exact.engine import solve
-from dendropy_bipart.io.hdf5 import write_input
-from dendropy_bipart.parallel import Team
+from dendropy_bipart.engines.exact.counting import count_trees
+from dendropy_bipart.engines.exact.engine import solve
+from dendropy_bipart.io.hdf5.results import write_input
+from dendropy_bipart.kernels.arrays import Floats, aligned_zeros
+from dendropy_bipart.runtime.control import Control
+from dendropy_bipart.runtime.parallel import Team
 
 from .common import REFERENCE, best_time, reference_case, reference_genotypes, run_parts
 

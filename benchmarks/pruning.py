@@ -19,13 +19,13 @@ from unittest import mock
 import numpy as np
 
 import dendropy_bipart as bp
-from dendropy_bipart.control import Control
-from dendropy_bipart.exact import bounds, engine, plan
-from dendropy_bipart.exact.passes import Pass, Worker, first_units, rest_of_run
-from dendropy_bipart.exact.weights import Columns
-from dendropy_bipart.io.hdf5 import write_input
-from dendropy_bipart.parallel import Team, Unit
-from dendropy_bipart.parallel.dealer import Dealer
+from dendropy_bipart.engines.exact import bounds, engine, plan
+from dendropy_bipart.engines.exact.passes import Pass, Worker, first_units, rest_of_run
+from dendropy_bipart.engines.exact.weights import Columns
+from dendropy_bipart.io.hdf5.results import write_input
+from dendropy_bipart.runtime.control import Control
+from dendropy_bipart.runtime.parallel import Team, Unit
+from dendropy_bipart.runtime.parallel.dealer import Dealer
 from tests.launchers import launcher, ranks_of
 
 from .common import best_time, data_parser, real_data, reference_case, reference_genotypes, run_parts

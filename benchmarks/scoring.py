@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import dendropy_bipart as bp
-from dendropy_bipart.arrays import Floats
-from dendropy_bipart.rng import new_generator
-from dendropy_bipart.sample.bclt.draw import draw_trees, new_cells
+from dendropy_bipart.kernels.arrays import Floats
+from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.scoring.draw import draw_trees, new_cells
 from dendropy_bipart.scoring.merges import Merges
 from dendropy_bipart.scoring.scorer import Scorer
 from examples.paper_figures import clade_matrices, tensor_log_cm

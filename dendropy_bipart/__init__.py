@@ -1,16 +1,16 @@
 """Which clades of a single-cell tumour tree to believe: the Bi-partition Function for DendroPy."""
 
-from .annotate import annotate
+from .api.annotate import annotate
+from .api.score import score
+from .api.simulate import Simulation, simulate
+from .api.support import Support
 from .errors import InputError, Unfinished
-from .evidence import ReadModel
-from .genotypes import Genotypes
-from .io.any_tree import read_tree
-from .io.hdf5 import load
-from .io.matrix import read_genotypes
-from .score import score
-from .settings import Settings
-from .simulate import Simulation, simulate
-from .support import Support
+from .io.hdf5.results import load
+from .io.matrices.reading import read_genotypes
+from .io.trees.any_tree import read_tree
+from .model.genotypes import Genotypes
+from .model.reads import ReadModel
+from .runtime.settings import Settings
 from .version import __version__
 
 __all__ = [

@@ -15,8 +15,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import dendropy_bipart as bp
-from dendropy_bipart.rng import new_generator
-from dendropy_bipart.sample.bclt.draw import draw_trees, new_cells
+from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.scoring.draw import draw_trees, new_cells
 from dendropy_bipart.scoring.scorer import Scorer
 
 MUTATIONS, FALSE_NEGATIVES = (8, 20, 50), (0.2, 0.4)

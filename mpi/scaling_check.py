@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.hdf5 import write_input
+from dendropy_bipart.io.hdf5.results import write_input
 
 
 def main() -> int:

@@ -17,7 +17,7 @@ import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart import cli
-from dendropy_bipart.io.trees import parse_trees
+from dendropy_bipart.io.trees.newick import parse_trees
 
 TESTS = Path(__file__).parent
 REFERENCE = TESTS / "reference"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.hdf5 import read_input
+from dendropy_bipart.io.hdf5.results import read_input
 
 from .helpers import TESTS, command
 

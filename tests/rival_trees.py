@@ -3,8 +3,8 @@
 import numpy as np
 
 import dendropy_bipart as bp
-from dendropy_bipart.clades import Clades
-from dendropy_bipart.trees import build_tree
+from dendropy_bipart.model.clades import Clades
+from dendropy_bipart.trees.nodes import build_tree
 
 FP, FN = 0.001, 0.1
 SHAPES = ("halves and pairs", "thirds and triples", "pairs and pairs", "ladder and pairs", "nested")

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.hdf5 import read_input
-from dendropy_bipart.io.store import FORMAT_VERSION
+from dendropy_bipart.io.hdf5.results import read_input
+from dendropy_bipart.io.hdf5.store import FORMAT_VERSION
 
 from .helpers import TESTS, clades_of, contents, leaves_below, tree_of
 
@@ -118,7 +118,7 @@ def test_a_failed_write_leaves_the_earlier_result(folder, data, monkeypatch):
     def full_disk(*arguments):
         raise OSError(28, "full")
 
-    monkeypatch.setattr("dendropy_bipart.io.results.write_result", full_disk)
+    monkeypatch.setattr("dendropy_bipart.report.files.write_result", full_disk)
     with pytest.raises(bp.InputError, match="No space left"):
         bp.annotate(None, data.genotypes).write("out.nex", force=True)
     assert contents(folder) == before

@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 
 import dendropy_bipart as bp
-from dendropy_bipart.rng import new_generator
-from dendropy_bipart.sample.bclt import engine
-from dendropy_bipart.sample.bclt.draw import draw_trees, new_cells
-from dendropy_bipart.sample.bclt.search import Flood
+from dendropy_bipart.engines.bclt import engine
+from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.scoring.draw import draw_trees, new_cells
 from dendropy_bipart.scoring.scorer import Scorer
+from dendropy_bipart.scoring.search import Flood
 
 from . import definitions as literal
 from .helpers import CASES, REFERENCE, as_rows, command, from_log_odds, read_tsv, reference_genotypes

@@ -12,13 +12,15 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart import control, wide
-from dendropy_bipart.lanes import load, store
-from dendropy_bipart.sample import engine, mixing, sweep, warmup
-from dendropy_bipart.sample.result import ChainPosterior
-from dendropy_bipart.sample.runner import Runner
-from dendropy_bipart.sample.state import state_of
-from dendropy_bipart.wide import WIDTH
+from dendropy_bipart.engines.chain import engine, warmup
+from dendropy_bipart.engines.chain.published import move_schedule, sweep
+from dendropy_bipart.engines.chain.published.state import state_of
+from dendropy_bipart.engines.chain.result import ChainPosterior
+from dendropy_bipart.engines.chain.runner import Runner
+from dendropy_bipart.kernels import wide
+from dendropy_bipart.kernels.simd import load, store
+from dendropy_bipart.kernels.wide import WIDTH
+from dendropy_bipart.runtime import control
 
 from . import definitions as literal
 from .helpers import (
@@ -165,7 +167,7 @@ def test_extreme_odds_with_two_equal_modes():
 
 def test_runs_stuck_in_different_modes_are_not_called_converged(monkeypatch):
     columns_only = np.eye(8)[sweep.COLUMNS] * 10
-    monkeypatch.setattr(mixing.Costs, "mix", lambda *arguments: columns_only.copy())
+    monkeypatch.setattr(move_schedule.Costs, "mix", lambda *arguments: columns_only.copy())
     monkeypatch.setattr(warmup.WarmUp, "can_deepen", lambda *arguments: False)
     monkeypatch.setattr(warmup, "_JUMP_SHARE", 0)
     # The tree has neither of the disputed clades, and the modes have the same log weight.

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.hdf5 import write_input
+from dendropy_bipart.io.hdf5.results import write_input
 
 from .helpers import RATES, command
 from .matrices import CALLS, CELLS, ERRORS, FIELD, MUTATIONS, calls_of, missing_at, packed, refusal

@@ -12,8 +12,8 @@ import pytest
 from scipy import sparse, stats
 
 import dendropy_bipart as bp
-from dendropy_bipart import genotypes as limits
 from dendropy_bipart.io import files, tables
+from dendropy_bipart.model import genotypes as limits
 
 from .helpers import RATES, TABLE, TREE, clades_of, command, read_tsv
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
-from dendropy_bipart import mutation_tree
-from dendropy_bipart.io.hdf5 import read_input
-from dendropy_bipart.mutation_tree import Mutation, MutationTree
+from dendropy_bipart.io.hdf5.results import read_input
+from dendropy_bipart.trees import mutation_tree
+from dendropy_bipart.trees.mutation_tree import Mutation, MutationTree
 
 from .helpers import RATES, TESTS, clades_of, command, from_log_odds, tree_of
 

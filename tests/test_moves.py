@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dendropy_bipart.rng import new_generator
-from dendropy_bipart.sample import sweep
-from dendropy_bipart.sample.data import new_data
-from dendropy_bipart.sample.jump import new_jump_scratch
-from dendropy_bipart.sample.rivals import find_rivals, no_rivals
-from dendropy_bipart.sample.state import members_of, node_limit, state_of
+from dendropy_bipart.engines.chain.published import sweep
+from dendropy_bipart.engines.chain.published.data import new_data
+from dendropy_bipart.engines.chain.published.jump import new_jump_scratch
+from dendropy_bipart.engines.chain.published.rivals import find_rivals, no_rivals
+from dendropy_bipart.engines.chain.published.state import members_of, node_limit, state_of
+from dendropy_bipart.kernels.rng import new_generator
 
 from . import definitions as literal
 from .helpers import as_rows

@@ -13,10 +13,11 @@ from pathlib import Path
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.annotate import Job
-from dendropy_bipart.io import leases, results
-from dendropy_bipart.io.checkpoint import CheckpointFile
+from dendropy_bipart.api.annotate import Job
+from dendropy_bipart.io import leases
+from dendropy_bipart.io.hdf5.checkpoint import CheckpointFile
 from dendropy_bipart.io.outputs import claiming, replacing
+from dendropy_bipart.report import files
 
 from .helpers import RATES, TABLE, TREE, command, contents
 
@@ -89,7 +90,7 @@ def test_every_command_leaves_a_claimed_output_alone(folder, monkeypatch):
 
 
 @pytest.mark.parametrize("force", [False, True])
-@pytest.mark.parametrize("moment", [(Job, "run"), (results, "write_table"), (CheckpointFile, "discard")])
+@pytest.mark.parametrize("moment", [(Job, "run"), (files, "write_table"), (CheckpointFile, "discard")])
 def test_a_command_holds_its_outputs_from_start_to_end(folder, monkeypatch, moment, force):
     rival, original, met = result(fn=0.4), getattr(*moment), []
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.report import report_html
+from dendropy_bipart.report.page import report_html
 
 from .helpers import read_tsv, tree_of
 

@@ -10,14 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
-from dendropy_bipart.control import Control
-from dendropy_bipart.exact import engine, passes, plan
-from dendropy_bipart.exact.bounds import new_bounds
-from dendropy_bipart.exact.normalise import normalise
-from dendropy_bipart.exact.search import DROPPED, WHOLE, Search
-from dendropy_bipart.exact.summation import Summation
-from dendropy_bipart.exact.weights import Columns
-from dendropy_bipart.parallel import Team
+from dendropy_bipart.engines.exact import engine, passes, plan
+from dendropy_bipart.engines.exact.bounds import new_bounds
+from dendropy_bipart.engines.exact.normalise import normalise
+from dendropy_bipart.engines.exact.search import DROPPED, WHOLE, Search
+from dendropy_bipart.engines.exact.summation import Summation
+from dendropy_bipart.engines.exact.weights import Columns
+from dendropy_bipart.runtime.control import Control
+from dendropy_bipart.runtime.parallel import Team
 
 from . import definitions as literal
 from .helpers import (

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.io.hdf5 import read_input
-from dendropy_bipart.io.tree_text import format_trees
-from dendropy_bipart.trees import match_tree, root_at
+from dendropy_bipart.io.hdf5.results import read_input
+from dendropy_bipart.io.trees.writing import format_trees
+from dendropy_bipart.trees.nodes import match_tree, root_at
 
 from .helpers import clades_of, command, read_tsv, tree_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.annotate import Job
+from dendropy_bipart.api.annotate import Job
 
 from .helpers import RATES, TABLE, TREE, command, contents
 from .launchers import launcher

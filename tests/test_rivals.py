@@ -5,8 +5,8 @@ import pytest
 from scipy.linalg import block_diag
 
 import dendropy_bipart as bp
-from dendropy_bipart.sample import warmup
-from dendropy_bipart.trees import match_tree
+from dendropy_bipart.engines.chain import warmup
+from dendropy_bipart.trees.nodes import match_tree
 
 from .helpers import TESTS, from_log_odds
 from .rival_trees import SHAPES, rival_case

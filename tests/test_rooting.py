@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
-from dendropy_bipart.clades import Clades
-from dendropy_bipart.io.tree_text import format_trees
-from dendropy_bipart.root_scores import RootScorer
-from dendropy_bipart.trees import build_tree, match_tree
+from dendropy_bipart.io.trees.writing import format_trees
+from dendropy_bipart.model.clades import Clades
+from dendropy_bipart.trees.nodes import build_tree, match_tree
+from dendropy_bipart.trees.root_scores import RootScorer
 
 from . import definitions as literal
 from .helpers import RATES, clades_of, command, from_log_odds, leaves_below, tree_of

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
-from dendropy_bipart.clades import Clades
+from dendropy_bipart.model.clades import Clades
 from dendropy_bipart.scoring import gpu
 from dendropy_bipart.scoring.merges import merges_of, neighbours, tree_hashes
 from dendropy_bipart.scoring.scorer import Scorer
-from dendropy_bipart.trees import match_tree
+from dendropy_bipart.trees.nodes import match_tree
 
 from . import cupy_on_host
 from . import definitions as literal

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart import genotypes as limits
 from dendropy_bipart.io.matrices import tapestri
+from dendropy_bipart.model import genotypes as limits
 
 from .helpers import RATES
 from .matrices import (

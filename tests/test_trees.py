@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
-from dendropy_bipart.clades import Clades
-from dendropy_bipart.io.tree_text import format_trees
-from dendropy_bipart.trees import keep_cells, match_tree, root_at
+from dendropy_bipart.io.trees.writing import format_trees
+from dendropy_bipart.model.clades import Clades
+from dendropy_bipart.trees.nodes import keep_cells, match_tree, root_at
 
 from .helpers import clades_of, leaves_below, tree_of
 
@@ -91,7 +91,7 @@ def test_runaway_brackets_are_refused_before_any_node_is_made(folder, monkeypatc
 
 
 def test_the_limit_is_on_depth_and_not_on_brackets_in_names_or_comments(monkeypatch):
-    monkeypatch.setattr("dendropy_bipart.io.trees.MAX_DEPTH", 2)
+    monkeypatch.setattr("dendropy_bipart.io.trees.newick.MAX_DEPTH", 2)
     assert len(tree_of("((a,b),('(((',d)[((\n((],(e,f));").leaf_nodes()) == 6
     with pytest.raises(bp.InputError, match="limit of 2 levels"):
         tree_of("(((a,b),c),d);")

@@ -12,7 +12,7 @@ import toytree
 from Bio import Phylo
 
 import dendropy_bipart as bp
-from dendropy_bipart.trees import build_tree, match_tree
+from dendropy_bipart.trees.nodes import build_tree, match_tree
 
 from .helpers import clades_of, command, figtree_labels, leaves_below
 

@@ -5,9 +5,9 @@ from itertools import accumulate, pairwise
 
 import pytest
 
-from dendropy_bipart.exact.counting import count_trees
-from dendropy_bipart.exact.passes import Pass, first_units
-from dendropy_bipart.exact.walk import new_walk, record, seek
+from dendropy_bipart.engines.exact.counting import count_trees
+from dendropy_bipart.engines.exact.passes import Pass, first_units
+from dendropy_bipart.engines.exact.walk import new_walk, record, seek
 
 from . import definitions as literal
 

@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from ..annotate import Job
-from ..control import Control
+from ..api.annotate import Job
+from ..api.support import Support
 from ..errors import InputError, Unfinished
-from ..io.checkpoint import CheckpointFile
-from ..io.hdf5 import is_hdf5, write_input
+from ..io.hdf5.checkpoint import CheckpointFile
+from ..io.hdf5.results import is_hdf5, write_input
 from ..io.outputs import check_outputs, claiming, replacing
-from ..io.results import check_threshold, restore, result_paths
-from ..parallel import Team
-from ..settings import DEFAULT_SECONDS, Settings
-from ..support import Support
+from ..report.files import check_threshold, restore, result_paths
+from ..runtime.control import Control
+from ..runtime.parallel import Team
+from ..runtime.settings import DEFAULT_SECONDS, Settings
 from . import options as opt
 from .display import describe_clades, describe_run, showing_progress
 from .grouping import with_options

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
-from ..control import Progress, no_progress
+from ..api.support import Support
 from ..errors import duration
-from ..support import Support
+from ..runtime.control import Progress, no_progress
 from .running import say
 
 _LOG_SECONDS = 10

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import dendropy
 
-from ..annotate import Job
+from ..api.annotate import Job
 from ..errors import InputError, naming
-from ..fitting import TREE_CELLS, Fitter
-from ..inferred import CellTree, Inferred
-from ..io.any_tree import read_inferred, was_joined
 from ..io.groups import read_groups
 from ..io.pairs import split_names
-from ..trees import leaf_names
+from ..io.trees.any_tree import read_inferred, was_joined
+from ..trees.fitting import TREE_CELLS, Fitter
+from ..trees.inferred import CellTree, Inferred
+from ..trees.nodes import leaf_names
 from .matrix_inputs import MatrixInputs
 
 

@@ -8,10 +8,10 @@ import dendropy
 from typer import Argument, Option
 
 from ..errors import InputError, naming
-from ..evidence import ReadModel
-from ..genotypes import Genotypes
-from ..io.hdf5 import is_hdf5, read_input
-from ..io.matrix import Format, Two, Use, check_observed, read_genotypes, recognise
+from ..io.hdf5.results import is_hdf5, read_input
+from ..io.matrices.reading import Format, Two, Use, check_observed, read_genotypes, recognise
+from ..model.genotypes import Genotypes
+from ..model.reads import ReadModel
 
 
 def input_option(kind: Any, text: str, *flags: str, **details: Any) -> Any:

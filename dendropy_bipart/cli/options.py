@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..leaves import Leaves
-from ..settings import Device, Method, Weighting
+from ..runtime.settings import Device, Method, Weighting
+from ..trees.leaves import Leaves
 from .matrix_inputs import MATRIX_OPTIONS, input_option
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from ..errors import InputError
-from ..io.hdf5 import load
+from ..io.hdf5.results import load
 from ..io.outputs import claiming, replacing
 from . import options as opt
 
@@ -23,8 +23,8 @@ def plot(
     force: opt.Force = False,
 ) -> None:
     """Draw the tree, coloured by support, beside the observed matrix."""
-    from ..io.report import report_html
-    from ..plot import save
+    from ..report.figure import save
+    from ..report.page import report_html
 
     kind = output.suffix[1:].lower()
     if kind not in ("pdf", "svg", "png", "html"):

@@ -7,17 +7,17 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from ..annotate import Job
-from ..clades import Clades
-from ..control import Control
+from ..api.annotate import Job
 from ..errors import InputError, naming
-from ..genotypes import Genotypes
-from ..io.hdf5 import holds_result, load
+from ..io.hdf5.results import holds_result, load
 from ..io.pairs import read_clade_matrix, read_pairs, split_names
 from ..io.tables import write_table
-from ..parallel import Team
-from ..questions import Questions
-from ..settings import Settings
+from ..model.clades import Clades
+from ..model.genotypes import Genotypes
+from ..model.questions import Questions
+from ..runtime.control import Control
+from ..runtime.parallel import Team
+from ..runtime.settings import Settings
 from . import options as opt
 from .display import describe_run, showing_progress
 from .grouping import with_options

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ..control import Progress
 from ..errors import InputError
 from ..io.outputs import claiming, replacing
-from ..settings import DEFAULT_SECONDS
+from ..runtime.control import Progress
+from ..runtime.settings import DEFAULT_SECONDS
 from .display import showing_progress
 from .running import say
 
@@ -74,9 +74,9 @@ def distribution(
 ) -> None:
     """Count all topologies by their Robinson-Foulds distance from a tree, exactly."""
     from ..io.tables import write_table
-    from ..io.trees import choose_tree
+    from ..io.trees.newick import choose_tree
     from ..recombination import distance_distribution
-    from ..recombination.segments import read_tree_files
+    from ..recombination.io.segments import read_tree_files
 
     with _working(max_time, quiet) as progress:
         fixed = choose_tree(read_tree_files([tree], progress=progress).trees, tree, tree_index)
@@ -111,8 +111,8 @@ def prior(
 
     from ..io.tables import write_table
     from ..recombination import GibbsPrior
-    from ..recombination.segments import read_tree_files
-    from ..recombination.topologies import Topologies
+    from ..recombination.io.segments import read_tree_files
+    from ..recombination.prior.topologies import Topologies
 
     if (beta is None) == (expected_breakpoints is None):
         raise InputError("Give either --beta or --expected-breakpoints.")
@@ -180,8 +180,8 @@ def correlation(
     """Test whether nearby segments have more similar trees than distant ones."""
     from ..io.tables import write_table
     from ..recombination import correlation_test, read_supports
-    from ..recombination.correlation import check_tree_count
-    from ..recombination.segments import read_tree_files, tree_positions
+    from ..recombination.inference.correlation import check_tree_count
+    from ..recombination.io.segments import read_tree_files, tree_positions
 
     if plot is not None:
         _check_plot(plot)
@@ -219,7 +219,7 @@ def segments(
     force: Force = False,
 ) -> None:
     """Write the partition file that has IQ-TREE treat each segment on its own."""
-    from ..recombination.segments import partition_text
+    from ..recombination.io.segments import partition_text
 
     with claiming([output], force=force), replacing([output]) as (draft,):
         draft.write_text(partition_text(sites, segment_length), encoding="utf-8")
@@ -241,10 +241,10 @@ def candidates(
 ) -> None:
     """Pool trees and their NNI neighbours as the candidates to score in every segment."""
     from ..recombination import candidate_trees
+    from ..recombination.io.results import write_candidates
+    from ..recombination.io.segments import complete_trees, read_tree_files
     from ..recombination.limits import check_candidates
-    from ..recombination.results import write_candidates
-    from ..recombination.segments import complete_trees, read_tree_files
-    from ..recombination.topologies import Topologies
+    from ..recombination.prior.topologies import Topologies
 
     inputs = [*trees, keep] if keep else trees
     with claiming([output], inputs=inputs, force=force), _working(max_time, quiet) as progress:
@@ -291,10 +291,10 @@ def breakpoints(
     """Give the posterior probability of a change of tree at each boundary between segments."""
     from ..io.tables import write_table
     from ..recombination import infer_breakpoints, read_likelihoods
+    from ..recombination.io.results import boundary_table, check_room_for_trees, result_paths, write_results
+    from ..recombination.io.segments import read_tree_files
     from ..recombination.limits import check_candidates
-    from ..recombination.results import boundary_table, check_room_for_trees, result_paths, write_results
-    from ..recombination.segments import read_tree_files
-    from ..recombination.topologies import Topologies
+    from ..recombination.prior.topologies import Topologies
 
     if plot is not None:
         _check_plot(plot)

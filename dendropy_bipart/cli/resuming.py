@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..annotate import Job
+from ..api.annotate import Job
+from ..api.support import Support
 from ..errors import InputError
-from ..io.hdf5 import load
-from ..io.tree_text import format_trees
-from ..settings import Method, Settings
-from ..support import Support
+from ..io.hdf5.results import load
+from ..io.trees.writing import format_trees
+from ..runtime.settings import Method, Settings
 
 
 def earlier_result(path: Path, job: Job, settings: Settings, *, replaceable: bool) -> Support | None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import typer
 
 from ..errors import InputError, Unfinished
-from ..parallel import RankFailure, launched_rank
+from ..runtime.parallel import RankFailure, launched_rank
 from .streams import guarding_messages, guarding_results
 
 BAD_INPUT = 2

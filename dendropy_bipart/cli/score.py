@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from ..io.any_tree import stream_inferred
+from ..api.score import score_fitted
 from ..io.tables import write_table
-from ..score import score_fitted
-from ..settings import Method, Settings
+from ..io.trees.any_tree import stream_inferred
+from ..runtime.settings import Method, Settings
 from . import options as opt
 from .grouping import with_options
 from .inputs import Inputs

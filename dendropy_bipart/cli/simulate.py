@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+from ..api.simulate import simulate as draw
 from ..io.outputs import claiming, replacing
 from ..io.tables import write_table
-from ..io.tree_text import format_trees
-from ..simulate import simulate as draw
+from ..io.trees.writing import format_trees
 from . import options as opt
 from .running import say
 

@@ -1,8 +1,8 @@
 """Reading which cluster each cell belongs to, or which of COMPASS's clones."""
 
 from ..errors import InputError, naming
-from ..genotypes import Genotypes
-from ..groups import Groups
+from ..model.genotypes import Genotypes
+from ..trees.pooling import Groups
 from .files import PathLike
 from .tables import Row, as_typed, read_rows
 

@@ -5,9 +5,9 @@ import csv
 import numpy as np
 
 from ..errors import InputError, listing, naming
-from ..genotypes import Genotypes
-from ..names import repeated, told_apart
-from ..questions import Questions
+from ..model.genotypes import Genotypes
+from ..model.names import repeated, told_apart
+from ..model.questions import Questions
 from .files import PathLike
 from .matrices.labelled import read_table
 from .tables import as_typed, read_rows

@@ -10,7 +10,7 @@ from typing import TextIO
 import pandas as pd
 
 from ..errors import InputError, listing, naming
-from ..genotypes import MAX_ENTRIES
+from ..model.genotypes import MAX_ENTRIES
 from .files import PathLike, read_text
 from .matrices.observed import optional_module
 

@@ -5,13 +5,13 @@ Distances d are half the Robinson-Foulds distance, and logs are natural. The fig
 with a description of the stage and the share done; `time_limit` makes one that ends the work.
 """
 
-from .breakpoints import BreakpointPosterior, candidate_trees, infer_breakpoints
-from .correlation import correlation_test, weighted_rf
-from .distribution import distance_counts, distance_distribution
-from .likelihoods import read_likelihoods
+from .inference.breakpoints import BreakpointPosterior, candidate_trees, infer_breakpoints
+from .inference.correlation import correlation_test, weighted_rf
+from .inference.split_support import read_supports
+from .io.likelihoods import read_likelihoods
 from .limits import time_limit
-from .prior import GibbsPrior
-from .split_support import read_supports
+from .prior.distribution import distance_counts, distance_distribution
+from .prior.gibbs import GibbsPrior
 
 __all__ = [
     "BreakpointPosterior",

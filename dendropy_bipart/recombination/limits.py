@@ -2,9 +2,9 @@
 
 import time
 
-from ..control import Progress, no_progress
 from ..errors import InputError, Unfinished, duration
-from ..parallel import memory_bytes
+from ..runtime.control import Progress, no_progress
+from ..runtime.parallel import memory_bytes
 
 MAX_TAXA = 1000
 MAX_CANDIDATES = 12_000  # Room for all 10,395 topologies on 8 taxa; the matrices take 1.5 GB.

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .breakpoints import BreakpointPosterior
+from .inference.breakpoints import BreakpointPosterior
 
 
 def plot_correlation(

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, aligned_zeros
-from ..jit import inline, kernel
-from ..lanes import filled, fma, halves, load, maximum, store
-from ..parallel import Team
-from ..wide import Numbers, exp, lane_access, lane_sum, log, new_numbers, plus, times
+from ..kernels.arrays import Floats, Ints, aligned_zeros
+from ..kernels.jit import inline, kernel
+from ..kernels.simd import filled, fma, halves, load, maximum, store
+from ..kernels.wide import Numbers, exp, lane_access, lane_sum, log, new_numbers, plus, times
+from ..runtime.parallel import Team
 from .merges import STACK_DEPTH, Merges
 from .tables import BLOCK, IMPOSSIBLE, Odds, Sets, Tables
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats
 from ..errors import InputError
+from ..kernels.arrays import Floats
 from .merges import STACK_DEPTH, Merges
 from .tables import BLOCK, IMPOSSIBLE, Sets, Tables
 

@@ -10,9 +10,9 @@ lowest cell. So equal binary trees have equal arrays, and a tree is evaluated on
 
 import numpy as np
 
-from ..arrays import Indices, Ints
-from ..clades import Clades
-from ..jit import inline, kernel
+from ..kernels.arrays import Indices, Ints
+from ..kernels.jit import inline, kernel
+from ..model.clades import Clades
 
 Merges = Indices
 """Trees by n - 1 by 2."""

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Bools, Floats
-from ..settings import Device
+from ..kernels.arrays import Bools, Floats
+from ..runtime.settings import Device
 from .cpu import CpuBackend
 from .gpu import GpuBackend
 from .merges import Merges

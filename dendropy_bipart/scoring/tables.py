@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, aligned_zeros, distinct_columns
-from ..wide import LN2, LN2_ERROR, Numbers, needs_wide
+from ..kernels.arrays import Bools, Floats, Ints, aligned_zeros, distinct_columns
+from ..kernels.wide import LN2, LN2_ERROR, Numbers, needs_wide
 from .merges import cell_keys
 
 BLOCK = 32

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 
 from dendropy_bipart.errors import InputError
 from dendropy_bipart.recombination import GibbsPrior, candidate_trees, infer_breakpoints
-from dendropy_bipart.recombination.beta_integral import average_over_beta
-from dendropy_bipart.recombination.forward_backward import Smoothed
+from dendropy_bipart.recombination.inference.beta_integral import average_over_beta
+from dendropy_bipart.recombination.inference.forward_backward import Smoothed
 
 from . import literal
 from .literal import REFERENCE, close, parse

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from dendropy_bipart.errors import InputError
-from dendropy_bipart.io.trees import read_trees
-from dendropy_bipart.recombination.segments import segment_ranges
-from dendropy_bipart.recombination.topologies import count_topologies
+from dendropy_bipart.io.trees.newick import read_trees
+from dendropy_bipart.recombination.io.segments import segment_ranges
+from dendropy_bipart.recombination.prior.topologies import count_topologies
 from examples.recombination_alignment import simulate
 
 from . import literal

@@ -10,8 +10,8 @@ import pytest
 
 from dendropy_bipart.errors import InputError
 from dendropy_bipart.recombination import distance_counts, distance_distribution
-from dendropy_bipart.recombination.shapes import ShapeTables
-from dendropy_bipart.recombination.topologies import Topologies, count_topologies, nni_neighbours
+from dendropy_bipart.recombination.prior.shapes import ShapeTables
+from dendropy_bipart.recombination.prior.topologies import Topologies, count_topologies, nni_neighbours
 
 from . import literal
 from .literal import REFERENCE, parse, shape

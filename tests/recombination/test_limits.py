@@ -11,7 +11,9 @@ import pytest
 from dendropy_bipart import InputError, Unfinished
 from dendropy_bipart import recombination as rc
 from dendropy_bipart.cli import recomb
-from dendropy_bipart.recombination import breakpoints, correlation, limits, transfer
+from dendropy_bipart.recombination import limits
+from dendropy_bipart.recombination.inference import breakpoints, correlation
+from dendropy_bipart.recombination.prior import transfer
 
 from ..helpers import command, contents
 from . import literal

@@ -12,9 +12,9 @@ from scipy.special import logsumexp
 
 from dendropy_bipart.errors import InputError
 from dendropy_bipart.recombination import GibbsPrior
-from dendropy_bipart.recombination.random_pairs import distance_moments
-from dendropy_bipart.recombination.shapes import ShapeTables
-from dendropy_bipart.recombination.topologies import count_topologies
+from dendropy_bipart.recombination.prior.random_pairs import distance_moments
+from dendropy_bipart.recombination.prior.shapes import ShapeTables
+from dendropy_bipart.recombination.prior.topologies import count_topologies
 from examples import recombination_figures as figures
 
 from . import literal

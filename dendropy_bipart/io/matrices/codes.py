@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Bools, Floats
 from ...errors import InputError
+from ...kernels.arrays import Bools, Floats
 from .choices import Two
 from .observed import Observed, counted
 

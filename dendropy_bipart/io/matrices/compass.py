@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...errors import InputError, listing, naming
-from ...genotypes import MISSING, check_size
+from ...model.genotypes import MISSING, check_size
 from ..files import PathLike
 from ..tables import Row, read_rows
 from .choices import Choices, Use

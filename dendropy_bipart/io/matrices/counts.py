@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
 from ...errors import InputError, listing, naming
-from ...genotypes import check_size
-from ...names import Names, told_apart
+from ...kernels.arrays import Floats
+from ...model.genotypes import check_size
+from ...model.names import Names, told_apart
 from ..files import PathLike, read_text
 from .choices import Choices
 from .codes import COUNT_CODES, as_counts

@@ -11,7 +11,7 @@ from typing import Any
 import h5py
 
 from ...errors import InputError, naming
-from ...genotypes import PROBABILITY_CODES
+from ...model.genotypes import PROBABILITY_CODES
 from ..files import PathLike, opening_text
 from ..tables import is_workbook
 from . import plain

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
 from ...errors import InputError, listing, naming
-from ...genotypes import check_size
+from ...kernels.arrays import Floats
+from ...model.genotypes import check_size
 from ..files import PathLike
 from .choices import Choices, Two, Use
 from .codes import as_calls, as_counts, decoded

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
 from ...errors import InputError, listing, naming
-from ...genotypes import MISSING, check_size
-from ...names import Names
+from ...kernels.arrays import Floats
+from ...model.genotypes import MISSING, check_size
+from ...model.names import Names
 from ..files import PathLike
 from ..tables import Row, as_typed, read_rows
 from .choices import Choices

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...arrays import Bools, Floats
 from ...errors import InputError
+from ...kernels.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)

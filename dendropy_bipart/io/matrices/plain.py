@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from ...arrays import Floats
 from ...errors import InputError, naming
-from ...genotypes import check_size
+from ...kernels.arrays import Floats
+from ...model.genotypes import check_size
 from ..files import PathLike, read_text
 from ..tables import Row, read_rows
 from .codes import BINARY, ZYGOSITY, Meanings, decoded

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
 from ...errors import InputError, listing, naming
-from ...names import Names, told_apart
+from ...kernels.arrays import Floats
+from ...model.names import Names, told_apart
 from ..files import PathLike, read_text
 from ..tables import read_rows
 from .labelled import Numbers

@@ -5,9 +5,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ...arrays import Bools, Floats
 from ...errors import InputError, naming
-from ...genotypes import check_size
+from ...kernels.arrays import Bools, Floats
+from ...model.genotypes import check_size
 from ..files import PathLike
 from .choices import Choices, Use
 from .codes import ZYGOSITY, as_counts, decoded

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...errors import listing
-from ...names import repeated
+from ...model.names import repeated
 
 _CELL = re.compile(r"(cell|barcode|cellbarcode)(id|name)?")
 _SAMPLE = re.compile(r"sample(id|name)?")

@@ -9,9 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from ...arrays import Bools, Floats
 from ...errors import InputError
-from ...genotypes import check_size
+from ...kernels.arrays import Bools, Floats
+from ...model.genotypes import check_size
 from ..files import PathLike
 from . import vcf_fields
 from .choices import Choices, Use

@@ -1,0 +1,1 @@
+"""The functions that programs call, and the `Support` that they hold."""

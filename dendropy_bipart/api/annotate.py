@@ -1,0 +1,195 @@
+"""Choose an engine, run it, and put the result on the tree."""
+
+import hashlib
+import json
+import os
+import platform
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import dendropy
+import numpy as np
+
+from ..errors import InputError, naming
+from ..io.files import PathLike
+from ..io.hdf5.checkpoint import CheckpointFile
+from ..io.matrices.reading import check_observed
+from ..io.outputs import check_outputs
+from ..io.trees.any_tree import read_inferred
+from ..io.trees.writing import format_trees
+from ..kernels.arrays import Bools, Floats
+from ..model.certainty import check_certain_entries
+from ..model.clades import Clades
+from ..model.genotypes import Genotypes
+from ..model.posterior import Posterior
+from ..runtime.control import Control, Progress, no_progress
+from ..runtime.parallel import Team
+from ..runtime.settings import Method, Settings
+from ..trees.annotations import put_on_tree
+from ..trees.fitting import Fitter
+from ..trees.inferred import Inferred
+from ..trees.nodes import build_tree, match_tree
+from ..version import __version__
+from .support import Support
+
+if TYPE_CHECKING:
+    from ..engines.exact.plan import Plan
+
+MAX_CELLS = 20_000
+
+
+def annotate(
+    tree: dendropy.Tree | PathLike | None,
+    genotypes: Genotypes,
+    *,
+    cells: Iterable[str] | None = None,
+    progress: Progress = no_progress,
+    checkpoint: PathLike | None = None,
+    **settings: Any,
+) -> Support:
+    """Compute the Bi-partition Function, and fill `node.annotations` of `tree` in place.
+
+    Leaves are matched to cells by name, and an unrooted tree is rooted, in place, where the matrix fits
+    best. A path is read as the command reads it. With None for `tree`, the result is on the tree of all
+    clades whose support exceeds one half. `cells` keeps some cells only: a list, or "tree" for those on
+    the tree. `provenance["notes"]` of the result says what was done to the input. `settings` are the
+    fields of `Settings`. The run is saved to `checkpoint` as it goes, and resumes from that file if it exists.
+
+    >>> genotypes = Genotypes.from_calls([[1], [1], [0]], fp=0.01, fn=0.2, cells="abc")
+    >>> tree = dendropy.Tree.get(data="((a,b),c);", schema="newick")
+    >>> round(annotate(tree, genotypes).clade_support(["a", "b"]), 3)
+    0.812
+    """
+    chosen, fitter, saved = Settings(**settings), Fitter(genotypes, cells=cells), None
+    if isinstance(tree, str | os.PathLike):
+        given = read_inferred(tree)
+        with naming(tree):
+            job = Job.fitted(given, fitter)
+    else:
+        job = Job.fitted(tree, fitter)
+    if checkpoint is not None:
+        check_outputs([Path(checkpoint)], force=True)
+        saved = CheckpointFile(Path(checkpoint), job.fingerprint(), resume=True)
+    support = job.run(chosen, Team(chosen.threads), Control(progress, saved, resuming=saved is not None))
+    if saved and support.converged:
+        saved.discard()
+    return support
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Input that has passed every check."""
+
+    genotypes: Genotypes
+    tree: dendropy.Tree | None
+    nodes: Clades | None
+    asked: Bools | None = None
+    """Sets of cells whose values must be accurate, in place of the tree's."""
+    notes: Sequence[str] = ()
+    """What was done to the matrix and the tree."""
+
+    @classmethod
+    def fitted(cls, given: Inferred | dendropy.Tree | None, fitter: Fitter) -> "Job":
+        if given is None and fitter.follows_tree:
+            raise InputError("--cells tree needs a tree. Give one, or list the cells.")
+        tree = None if given is None else fitter.fit(given)
+        if fitter.leaves_cells_out:
+            check_observed(fitter.genotypes)
+        return replace(cls.prepare(tree, fitter.genotypes), notes=fitter.notes)
+
+    @classmethod
+    def prepare(cls, tree: dendropy.Tree | None, genotypes: Genotypes) -> "Job":
+        if len(genotypes.cells) > MAX_CELLS:
+            raise InputError(
+                f"{len(genotypes.cells):,} cells are more than the {MAX_CELLS:,} leaves that can be annotated. "
+                "Pool the cells into clusters with --groups, or choose some with --cells."
+            )
+        nodes = None if tree is None else match_tree(tree, genotypes)
+        check_certain_entries(genotypes)
+        return cls(genotypes, tree, nodes)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(self.genotypes.log_odds.data)
+        shape = None if self.nodes is None else [self.nodes.parent.tolist(), self.nodes.cell.tolist()]
+        digest.update(json.dumps([self.genotypes.cells, self.genotypes.mutations, shape]).encode())
+        return digest.hexdigest()
+
+    def run(self, settings: Settings, team: Team, control: Control) -> Support:
+        """Run on rank 0, while any other ranks `assist`."""
+        started, log_odds = time.perf_counter(), self.genotypes.log_odds
+        sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
+        method, plan = _choose(log_odds, settings, team, control)
+        chosen = replace(settings, method=method)
+        posterior = _solve(*team.share((log_odds, chosen)), sets, self.nodes, plan, team, control)
+        assert posterior is not None
+        nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
+        tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
+        values = posterior.values(nodes.sets())
+        provenance = _provenance(posterior.replay(chosen), team, time.perf_counter() - started)
+        provenance |= {"tree_given": self.tree is not None, "method_asked": settings.method}
+        provenance["notes"] = list(self.notes)
+        support = Support(
+            self.genotypes, tree, format_trees([tree], "nexus"), nodes, values, posterior, provenance
+        )
+        put_on_tree(support, tree)
+        return support
+
+
+def assist(team: Team) -> None:
+    """Do one rank's share of the job that rank 0 runs."""
+    log_odds, settings = team.receive()
+    _solve(log_odds, settings, None, None, None, team, Control(interrupt=team.interrupt))
+
+
+def _choose(log_odds: Floats, settings: Settings, team: Team, control: Control) -> tuple[str, "Plan | None"]:
+    """The method, and for `auto` the plan that showed the exact one to be quick."""
+    resumed = control.checkpoints.method if control.checkpoints else None
+    if resumed and settings.method not in (Method.AUTO, resumed):
+        raise InputError(
+            f"the checkpoint is of --method {resumed}. Resume with that, or start afresh with --force."
+        )
+    if resumed or settings.method != Method.AUTO:
+        return resumed or settings.method, None
+    from ..engines.exact.plan import quick_plan
+
+    plan = quick_plan(log_odds, settings, team)
+    return (Method.MCMC, None) if plan is None else (Method.EXACT, plan)
+
+
+def _solve(
+    log_odds: Floats,
+    settings: Settings,
+    sets: Bools | None,
+    tree: Clades | None,
+    plan: "Plan | None",
+    team: Team,
+    control: Control,
+) -> Posterior | None:
+    if settings.method == Method.EXACT:
+        from ..engines.exact.engine import solve as sum_trees
+
+        return sum_trees(log_odds, settings, team, control, plan)
+    if settings.method == Method.BCLT:
+        from ..engines.bclt.engine import solve as sample_trees
+
+        return sample_trees(log_odds, sets, settings, team, control)
+    from ..engines.chain.engine import solve as sample
+
+    return sample(log_odds, sets, settings, team, control, tree)
+
+
+def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:
+    libraries = {name: metadata.version(name) for name in ("dendropy", "numba", "numpy")}
+    return {
+        "software": {"dendropy-bipart": __version__, "python": platform.python_version(), **libraries},
+        "settings": json.loads(json.dumps(asdict(settings), default=np.generic.item)),
+        "ranks": team.size,
+        "threads": team.workers,
+        "seconds": seconds,
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }

@@ -1,0 +1,1 @@
+"""The ways to compute support. None imports another."""

@@ -1,0 +1,193 @@
+"""Running the tree sampler: ranks draw and score chunks of samples, and rank 0 keeps what carries weight."""
+
+import math
+import secrets
+import time
+from dataclasses import replace
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from ...errors import InputError
+from ...kernels.arrays import Bools, Floats
+from ...kernels.rng import new_generator
+from ...runtime.control import Control
+from ...runtime.parallel import Team, memory_bytes
+from ...runtime.settings import Settings, Weighting
+from ...scoring.draw import draw_trees, new_cells
+from ...scoring.scorer import Scorer
+from ...scoring.search import climb, flood
+from .result import TreePosterior
+from .weighted_trees import TAIL, Harvest, heaviest
+
+MAX_CELLS = 5000
+_SAMPLES = {Weighting.DISTINCT: 1000, Weighting.IMPORTANCE: 100_000}
+_PARTS = {Weighting.DISTINCT: 2, Weighting.IMPORTANCE: 8}
+_ROUND_SECONDS = 0.5
+_PARETO_K, _EFFECTIVE_SIZE = 0.7, 100
+_FAULTS = {
+    "time": "time ran out",
+    "memory": "more trees carry weight than can be kept. Use --method mcmc",
+    "impossible": "no tree was found that fits the certain entries. Use --method mcmc",
+}
+
+
+def solve(
+    log_odds: Floats, sets: Bools | None, settings: Settings, team: Team, control: Control
+) -> TreePosterior | None:
+    """Every rank calls this, and rank 0 gets the result."""
+    if len(log_odds) > MAX_CELLS:
+        raise InputError(f"--method bclt takes at most {MAX_CELLS:,} cells. Use --method mcmc.")
+    source = _Source(log_odds, settings, team, control)
+    if not team.leads:
+        while (order := team.receive()) is not None:
+            source.play(*order)
+        return None
+    harvest = source.first_harvest()
+    source.chunk(0, 0, 2)  # Compiles, before the other ranks start.
+    control.start_clock(settings.seconds, settings.checkpoint_every)
+    fault = source.collect(harvest)
+    if fault:
+        control.save(harvest)
+    team.share(None)
+    finish = _sum_distinct if settings.weights == Weighting.DISTINCT else _weigh_importance
+    posterior = finish(source, harvest, fault)
+    if sets is None:
+        sets = np.vstack(
+            [posterior.majority(), np.eye(len(log_odds), dtype=bool), np.ones(len(log_odds), bool)]
+        )
+    values = posterior.values(sets)
+    posterior.largest_se = float(np.nanmax(np.append(values.probability.se, values.support.se)))
+    if not fault and (posterior.fault or posterior.largest_se > settings.precision):
+        control.save(harvest)  # A resumed run with more --samples adds to these.
+    return posterior
+
+
+class _Source:
+    """Chunks of samples. A chunk's trees depend on the seed and on where it starts, not on who draws it."""
+
+    def __init__(self, log_odds: Floats, settings: Settings, team: Team, control: Control) -> None:
+        self.log_odds, self.settings, self.team, self.control = log_odds, settings, team, control
+        weighting, n_cells = Weighting(settings.weights), len(log_odds)
+        self.scorer = Scorer(log_odds, device=settings.device, threads=1, local_rank=team.local_rank)
+        self._cells, self._n_parts = new_cells(log_odds), _PARTS[weighting]
+        self._wanted, self._climbs = settings.samples or _SAMPLES[weighting], weighting == Weighting.DISTINCT
+        nanoseconds = 1000 + 0.2 * n_cells**2 * (n_cells + self._cells.profiles.shape[1])
+        self._chunk_size = int(
+            np.clip(5e7 / (nanoseconds * (50 if self._climbs else 1)), 2, 50 if self._climbs else 10_000)
+        )
+        self.most_trees = min(5e6, min(memory_bytes() / 8, 1e9) / (8 * n_cells + 100))
+
+    def first_harvest(self) -> Harvest:
+        settings, harvest = self.settings, self.control.load(Harvest)
+        if harvest is None:
+            seed = secrets.randbits(32) if settings.seed is None else settings.seed
+            trees = np.zeros((0, len(self.log_odds) - 1, 2), np.int32)
+            return Harvest(seed, str(settings.weights), trees, np.zeros(0), np.zeros((0, self._n_parts)))
+        if settings.seed not in (None, harvest.seed) or settings.weights != harvest.weights:
+            raise InputError(
+                f"the checkpoint is of --weights {harvest.weights} --seed {harvest.seed}. Resume with those."
+            )
+        return harvest
+
+    def collect(self, harvest: Harvest) -> str:
+        """Add samples until there are enough; return what prevented that, if anything."""
+        per_worker = 1
+        while harvest.samples < self._wanted:
+            self.control.progress(f"Drawing {self._wanted:,} trees", harvest.samples / self._wanted)
+            started = time.monotonic()
+            stop = min(self._wanted, harvest.samples + per_worker * self.team.workers * self._chunk_size)
+            order = (harvest.seed, range(harvest.samples, stop, self._chunk_size), self.control.seconds_left)
+            chunks = self.play(*self.team.share(order))
+            whole = next((index for index, chunk in enumerate(chunks) if not chunk.samples), len(chunks))
+            harvest.add(chunks[: whole + 1])
+            if not self._climbs:
+                harvest.keep(heaviest(harvest.log_cm + harvest.offsets, 1e-14))
+            if len(harvest.trees) > self.most_trees:
+                return "memory"
+            if harvest.samples < self._wanted and not self.control.seconds_left:
+                return "time"
+            if self.control.save_due:
+                self.control.save(harvest)
+            per_worker *= 2 if time.monotonic() - started < _ROUND_SECONDS else 1
+        return ""
+
+    def play(self, seed: int, starts: range, seconds: float) -> list[Harvest]:
+        if not self.team.leads:
+            self.control.start_clock(seconds)
+        return self.team.gather(
+            starts, lambda _, start: self.chunk(seed, start, min(starts.step, starts.stop - start))
+        )
+
+    def chunk(self, seed: int, start: int, count: int) -> Harvest:
+        """If time cuts its climbs short, the chunk counts as no samples, and a resumed run repeats it."""
+        trees, log_q = draw_trees(new_generator(seed, start), self._cells, count)
+        finished = True
+        if self._climbs:
+            trees, finished = climb(trees, self.scorer, lambda: self.control.seconds_left > 0)
+        log_cm, offsets = self.scorer.log_cm(trees), np.full((count, self._n_parts), -np.inf)
+        offsets[np.arange(count), np.arange(start, start + count) % self._n_parts] = -log_q
+        chunk = Harvest(seed, self.settings.weights, trees, log_cm, offsets, count * finished)
+        if not self._climbs:
+            chunk.log_squares = float(np.logaddexp.reduce(2 * (log_cm - log_q)))
+            chunk.tail = np.sort(log_cm - log_q)[-TAIL:]
+            chunk.keep(heaviest(log_cm - log_q, 1e-14))
+        return chunk
+
+    def posterior(self, kept: Harvest, offsets: Floats, fault: str) -> TreePosterior:
+        rows = heaviest(kept.log_cm + offsets, 1e-12)
+        parts = np.ascontiguousarray(kept.part_offsets[rows].T)
+        fault = _FAULTS.get("impossible" if kept.log_cm.max() == -np.inf else fault, fault)
+        posterior = TreePosterior(
+            log_odds=self.log_odds,
+            trees=kept.trees[rows],
+            log_cm=kept.log_cm[rows],
+            offsets=offsets[rows],
+            part_offsets=parts,
+            weights=str(kept.weights),
+            samples=kept.samples,
+            seed=kept.seed,
+            precision=self.settings.precision,
+            device=self.scorer.device,
+            fault=fault,
+        )
+        posterior.scorer = self.scorer
+        return posterior
+
+
+def _sum_distinct(source: _Source, harvest: Harvest, fault: str) -> TreePosterior:
+    """Spread out from each half's peaks, and count every tree that either half finds once."""
+    control, halves = source.control, []
+    for half in range(2):
+        control.progress("Scoring the neighbours of the best trees", half / 2)
+        peaks = harvest.trees[np.isfinite(harvest.part_offsets[:, half])]
+        shore = source.settings.precision / 100
+        found = flood(peaks, source.scorer, shore, source.most_trees / 2, lambda: control.seconds_left > 0)
+        offsets = np.full((len(found.trees), 2), -np.inf)
+        offsets[:, half], fault = 0.0, fault or found.obstacle
+        halves.append(replace(harvest, trees=found.trees, log_cm=found.log_cm, part_offsets=offsets))
+    halves[0].add([replace(halves[1], samples=0)])
+    return source.posterior(halves[0], np.zeros(len(halves[0].trees)), fault)
+
+
+def _weigh_importance(source: _Source, harvest: Harvest, fault: str) -> TreePosterior:
+    with np.errstate(all="ignore"):
+        size = float(np.exp(2 * np.logaddexp.reduce(harvest.log_cm + harvest.offsets) - harvest.log_squares))
+        pareto_k = _pareto_k(harvest.tail, harvest.samples)
+    if not fault and (pareto_k > _PARETO_K or not size >= min(_EFFECTIVE_SIZE, harvest.samples / 2)):
+        fault = "a few trees take nearly all the weight. Use --weights distinct or --method mcmc"
+    posterior = source.posterior(harvest, harvest.offsets, fault)
+    posterior.effective_size, posterior.pareto_k = size, pareto_k
+    return posterior
+
+
+def _pareto_k(tail: Floats, samples: int) -> float:
+    """The fit reads only the largest 3 sqrt(samples) weights, so the rest need only be smaller."""
+    length = min(samples, (TAIL - 1) ** 2 // 9)
+    if length < 50 or not tail[-1] - tail[0] > 1e-9:
+        return math.nan
+    logs = np.pad(tail - tail[-1], (max(length - len(tail), 0), 0), mode="edge")
+    try:
+        return float(array_stats.pareto_khat(np.exp(logs)[None], r_eff=1.0, tail="right"))
+    except ValueError:  # The largest weights are all equal, as when there are few trees: no tail to fit.
+        return math.nan

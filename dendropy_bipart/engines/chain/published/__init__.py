@@ -1,0 +1,1 @@
+"""The published model: states are conflict-free matrices."""

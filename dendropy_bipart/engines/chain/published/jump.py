@@ -1,0 +1,140 @@
+"""The jump move: replace a disputed region of the tree by a version that some run found in warm-up.
+
+It is a Metropolis-Hastings move on the regraft move's binary tree, with the columns summed out. The
+proposal picks one of the region's versions and resolves its polytomies uniformly, so its density is known.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Bools, Ints
+from ....kernels.jit import inline, kernel
+from ....kernels.rng import Generator, accept, below
+from ....kernels.simd import load
+from ....kernels.wide import WIDTH, fill_from_logs, get_lanes, lane_sum, ones, plus
+from .data import Data, DistinctColumns
+from .regraft import draw_matrix, join_at_random, log_binary_trees, resolve, weigh_clades
+from .resolved_tree import NONE, ResolvedNumbers, ResolvedTree, add_score, list_nodes
+from .rivals import Rivals
+from .state import Tree, load_state, save_state
+
+
+class JumpScratch(NamedTuple):
+    hashes: Ints
+    forks: Ints
+    stack: Ints
+    held: Bools
+    """Which of the rivals' clades the binary tree has."""
+
+
+def new_jump_scratch(rivals: Rivals) -> JumpScratch:
+    hashes, forks, stack = np.zeros((3, 2 * len(rivals.keys)), np.int64)
+    return JumpScratch(hashes, forks, stack, np.zeros(len(rivals.clades), bool))
+
+
+@kernel
+def _find_clades(
+    frame: ResolvedTree, root: int, rivals: Rivals, scratch: JumpScratch, region_hash: int
+) -> int:
+    """List the nodes and mark their clades as held. Returns the node with `region_hash`, if any."""
+    count, _ = list_nodes(frame, root, NONE)
+    scratch.held[:] = False
+    found = NONE
+    for position in range(count - 1, -1, -1):
+        node = frame.order[position]
+        if node < len(rivals.keys):
+            scratch.hashes[node] = rivals.keys[node]
+            continue
+        first = frame.first_child[node]
+        clade = scratch.hashes[node] = scratch.hashes[first] + scratch.hashes[frame.next_sibling[first]]
+        place = np.searchsorted(rivals.clades, clade)
+        if place < len(rivals.clades) and rivals.clades[place] == clade:
+            scratch.held[place] = True
+        if clade == region_hash:
+            found = node
+    return found
+
+
+@kernel
+def _log_density(rivals: Rivals, region: int, held: Bools) -> float:
+    total = -np.inf
+    for version in range(rivals.region_starts[region], rivals.region_starts[region + 1]):
+        for node in range(rivals.version_starts[version], rivals.version_starts[version + 1]):
+            if rivals.n_children[node] and not held[rivals.members[node]]:
+                break
+        else:
+            density = rivals.densities[version]
+            total = max(total, density) + math.log1p(math.exp(-abs(total - density)))
+    return total
+
+
+@kernel
+def _log_cm(frame: ResolvedTree, groups: DistinctColumns, numbers: ResolvedNumbers) -> float:
+    for block in range(len(groups.logs)):
+        weigh_clades(frame, len(frame.parent), len(frame.cell_node), block, numbers)
+        add_score(
+            numbers, groups, block, 0, plus(ones(numbers.below), get_lanes(numbers.below, frame.order[0]))
+        )
+    return lane_sum(load(numbers.scores, 0, WIDTH))
+
+
+@inline
+def _rebuild(
+    rng: Generator, frame: ResolvedTree, old: int, rivals: Rivals, version: int, scratch: JumpScratch
+) -> int:
+    """Replace the subtree of `old` by a resolution of `version`, and return its root."""
+    above, forks, stack = frame.parent[old], scratch.forks, scratch.stack
+    count, _ = list_nodes(frame, old, NONE)
+    n_forks = 0
+    for node in frame.order[:count]:
+        forks[n_forks] = node
+        n_forks += node >= len(rivals.keys)
+    depth = 0
+    for node in range(rivals.version_starts[version], rivals.version_starts[version + 1]):
+        n_children = rivals.n_children[node]
+        if n_children:
+            depth, n_forks = depth - n_children, n_forks - (n_children - 1)
+            stack[depth] = join_at_random(rng, frame, stack[depth : depth + n_children], forks[n_forks:])
+        else:
+            stack[depth] = rivals.members[node]
+        depth += 1
+    frame.parent[stack[0]] = above
+    return stack[0]
+
+
+@kernel
+def jump(
+    rng: Generator,
+    tree: Tree,
+    data: Data,
+    heat: float,
+    rivals: Rivals,
+    frame: ResolvedTree,
+    numbers: ResolvedNumbers,
+    scratch: JumpScratch,
+) -> bool:
+    """Try one region, and return whether the proposal was accepted."""
+    region = below(rng, len(rivals.region_starts) - 1)
+    first, stop = rivals.region_starts[region], rivals.region_starts[region + 1]
+    region_hash = rivals.clades[rivals.members[rivals.version_starts[first + 1] - 1]]
+    root = resolve(rng, tree, frame)
+    old = _find_clades(frame, root, rivals, scratch, region_hash)
+    if old == NONE:
+        return False
+    fill_from_logs(numbers.odds, data.columns.logs, heat)
+    log_ratio = log_binary_trees(tree, data) + _log_density(rivals, region, scratch.held)
+    log_ratio -= _log_cm(frame, data.columns, numbers)
+    new = _rebuild(rng, frame, old, rivals, first + below(rng, stop - first), scratch)
+    root = new if old == root else root
+    _find_clades(frame, root, rivals, scratch, region_hash)
+    log_ratio += _log_cm(frame, data.columns, numbers) - _log_density(rivals, region, scratch.held)
+    if log_ratio < -40.0:  # The last term of the ratio can only lower it.
+        return False
+    save_state(tree, frame.before)
+    draw_matrix(rng, tree, frame, root, data.columns, numbers)
+    if accept(rng, log_ratio - log_binary_trees(tree, data)):
+        return True
+    load_state(tree, frame.before)
+    return False

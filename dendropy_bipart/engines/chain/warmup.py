@@ -1,0 +1,186 @@
+"""Warm-up: anneal, find how hot the ladder must go, and space its levels.
+
+Each run is cooled on its own from a heat at which it ignores the data. Other starts, from the user's tree
+and from trees built bottom-up, are then tried without melting. Where they settle on rival trees, the jump
+move is given those to propose, and runs are handed to the starts that do about as well or better.
+
+Probes at falling heats, from 1 on, then find the first at which the runs cannot be told apart; that is
+the top of the ladder. Its levels are spaced so that all neighbours trade equally often.
+"""
+
+import math
+
+import numpy as np
+
+from ...kernels.arrays import Floats, Indices
+from ...kernels.jit import kernel
+from ...model.clades import Clades
+from .chain import ADAPT, ANNEAL, CROSS, EXPLORE, PROBE, SAMPLE, Chain
+from .published.move_schedule import Costs
+from .published.rivals import find_rivals
+from .published.starts import bottom_up_matrix, matrix_on
+from .published.state import node_limit, state_of
+from .published.sweep import TRADE
+
+ANNEAL_STAGES = 24
+_ANNEAL_SWEEPS, _PROBE_SWEEPS, _PROBE_THINNING = 12, 384, 4
+_ADAPT_SWEEPS = (64, 128, 256)
+_PROBE_STEP = 0.8
+_APART = 0.2
+"""Runs are told apart if their means hold more than this share of some feature's variance."""
+_REFUSALS = 0.45
+"""The share of trades refused between neighbouring levels."""
+MAX_LEVELS = 48
+_EXPLORE_SWEEPS, _EXPLORE_KEPT = 64, 12
+_EXPLORE_NANOSECONDS = 3e7
+"""Problems so small that a round of starts costs less than this get up to four rounds."""
+_JUMP_SHARE = 0.08
+
+
+class WarmUp:
+    def __init__(self, costs: Costs, melting_point: float, log_odds: Floats, tree: Clades | None) -> None:
+        self._costs, self._melting_point, self._log_odds, self._tree = costs, melting_point, log_odds, tree
+
+    def start(self, chain: Chain) -> None:
+        chain.heats, chain.mixes = np.array([self._melting_point]), self._costs.mix(0.2, 0.2)[None]
+        chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
+
+    def next_stage(self, chain: Chain) -> None:
+        """Set up the stage after the one just finished. The last leaves the chain in phase SAMPLE."""
+        chain.mixes[chain.swept] = self._costs.tuned(chain.tallies)
+        if chain.phase == ANNEAL:
+            chain.heats[0] = self._melting_point ** (1 - (chain.stage + 1) / ANNEAL_STAGES)
+            if chain.stage + 1 < ANNEAL_STAGES:
+                chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
+            else:
+                self.explore(chain)
+        elif chain.phase == EXPLORE:
+            self._after_exploring(chain)
+        elif chain.phase == CROSS:
+            _hand_over(chain)
+            chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
+        elif chain.phase == PROBE:
+            self._after_probe(chain)
+        elif len(chain.heats) > 1 and chain.stage + 1 < len(_ADAPT_SWEEPS):
+            tally = chain.tallies[:, :-1, TRADE].sum(axis=0)
+            _respace(chain, 1 - tally[:, 1] / tally[:, 0])
+            chain.begin(ADAPT, _ADAPT_SWEEPS[chain.stage + 1], _PROBE_THINNING)
+        else:
+            chain.begin(SAMPLE, 0)
+
+    def explore(self, chain: Chain) -> None:
+        """Let the runs settle where they stand, as the first of the explored starts."""
+        chain.heats, chain.mixes, chain.replicas = np.ones(1), chain.mixes[:1], chain.replicas[:, :1].copy()
+        chain.begin(EXPLORE, _EXPLORE_SWEEPS, _PROBE_THINNING)
+
+    def _after_exploring(self, chain: Chain) -> None:
+        states, log_weights = chain.kept[:, -_EXPLORE_KEPT:], chain.kept_log_weights[:, -_EXPLORE_KEPT:]
+        if chain.stage:
+            states = np.concatenate([chain.explored, states])
+            log_weights = np.concatenate([chain.explored_log_weights, log_weights])
+        chain.explored, chain.explored_log_weights = states.copy(), log_weights.copy()
+        cost = self._costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
+        n_rounds = int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4))
+        if chain.stage < n_rounds and self._costs.n_cells > 2:
+            for run in range(chain.n_runs):
+                chain.replicas[run, 0] = self._start(chain, run * n_rounds + chain.stage, n_rounds)
+            chain.begin(EXPLORE, _EXPLORE_SWEEPS, _PROBE_THINNING)
+            return
+        chain.replicas[:, 0] = chain.explored[: chain.n_runs, -1]
+        n_cells = self._costs.n_cells
+        if len(find_rivals(chain.explored, n_cells, node_limit(*self._log_odds.shape)).clades):
+            chain.jump_rate = _JUMP_SHARE * self._costs.sweep / self._costs.jump
+        chain.begin(CROSS, 2 * _EXPLORE_SWEEPS, _PROBE_THINNING)
+
+    def _start(self, chain: Chain, number: int, n_rounds: int) -> Indices:
+        last = chain.n_runs * n_rounds - 1
+        if number == last and self._tree is not None:
+            return state_of(matrix_on(self._log_odds, self._tree))
+        rng = np.random.default_rng([chain.seed, number])
+        return state_of(bottom_up_matrix(self._log_odds, number / last, rng))
+
+    def can_deepen(self, chain: Chain) -> bool:
+        return bool(chain.heats[-1] > 5 * self._melting_point and len(chain.heats) < MAX_LEVELS)
+
+    def deepen(self, chain: Chain) -> None:
+        """Warm up again with a hotter ladder, after sampling has shown modes that the probes missed."""
+        heats = chain.heats[-1] * _PROBE_STEP ** np.arange(1, 3)
+        for heat in heats:
+            _add_level(chain, heat)
+        chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
+
+    def _after_probe(self, chain: Chain) -> None:
+        settled = slice(chain.kept.shape[1] // 3, None)
+        chain.spreads = np.append(chain.spreads, chain.kept_log_weights[:, settled].std(axis=1).mean())
+        # Between close heats, the share of trades refused is their gap times the spread over sqrt(pi).
+        refusals = -np.diff(chain.heats) * (chain.spreads[1:] + chain.spreads[:-1]) / (2 * math.sqrt(math.pi))
+        room = self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
+        if room and self._apart(chain.kept[:, settled]) > _APART:
+            _add_level(chain, chain.heats[-1] * _PROBE_STEP)
+            chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
+        elif len(chain.heats) == 1:
+            chain.begin(SAMPLE, 0)
+        else:
+            _respace(chain, refusals)
+            chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
+
+    def _apart(self, states: Indices) -> float:
+        n_cells, n_mutations = self._costs.n_cells, self._costs.n_mutations
+        nowhere = node_limit(n_cells, n_mutations)
+        features = np.zeros((*states.shape[:2], n_cells + n_mutations))
+        for run, sums in zip(states, features, strict=True):
+            _fill_margins(run.astype(np.uint32), n_cells, np.zeros((2, nowhere + 1)), sums)
+        return float((features.mean(axis=1).var(axis=0) / (features.var(axis=(0, 1)) + 0.05)).max())
+
+
+def _hand_over(chain: Chain) -> None:
+    """Give half the runs to the best other starts, and replace any run that does far worse than the best.
+
+    A mode can make up for a lower weight by its breadth, which shows in the spread of its log weight.
+    """
+    n_runs = chain.n_runs
+    states = np.concatenate([chain.replicas[:, 0], chain.explored[n_runs:, -1]])
+    logs = np.concatenate([chain.kept_log_weights[:, -_EXPLORE_KEPT:], chain.explored_log_weights[n_runs:]])
+    means = logs.mean(axis=1)
+    fair = means >= means.max() - 30 - 8 * logs.std(axis=1)
+    cooled, others = np.flatnonzero(fair[:n_runs]), n_runs + np.flatnonzero(fair[n_runs:])
+    others = others[np.argsort(-means[others], kind="stable")]
+    n_others = min(len(others), max(n_runs // 2, n_runs - len(cooled)))
+    chosen = np.concatenate([others[:n_others], cooled])
+    chain.replicas[:, 0] = states[np.resize(chosen, n_runs)]
+
+
+def _add_level(chain: Chain, heat: float) -> None:
+    chain.heats = np.append(chain.heats, heat)
+    chain.mixes = np.vstack([chain.mixes, chain.mixes[-1]])
+    chain.replicas = np.concatenate([chain.replicas, chain.replicas[:, -1:]], axis=1)
+
+
+def _respace(chain: Chain, refusals: Floats) -> None:
+    """Place levels at equal steps of the refusals summed along the ladder."""
+    barrier = np.append(0, np.cumsum(refusals + 1e-6))
+    n_levels = min(MAX_LEVELS, 1 + math.ceil(barrier[-1] / _REFUSALS))
+    position = np.interp(np.linspace(0, barrier[-1], n_levels), barrier, np.arange(len(barrier)))
+    nearest = np.round(position).astype(int)
+    chain.heats = np.exp(np.interp(position, np.arange(len(barrier)), np.log(chain.heats)))
+    chain.mixes, chain.replicas = chain.mixes[nearest], np.ascontiguousarray(chain.replicas[:, nearest])
+
+
+@kernel
+def _fill_margins(states: Indices, top: int, scratch: Floats, margins: Floats) -> None:
+    """Each matrix's row sums, then its column sums."""
+    nowhere, depth, size = scratch.shape[1] - 1, scratch[0], scratch[1]
+    for index, state in enumerate(states):
+        depth[:] = 0.0
+        size[:] = 0.0
+        for node in state[nowhere:]:
+            depth[node] += 1
+        for node in range(top + 1, nowhere):
+            depth[node] += depth[state[node]]
+        for cell in range(top):
+            margins[index, cell], size[cell] = depth[cell] + depth[state[cell]], 1
+            size[state[cell]] += 1
+        for node in range(nowhere - 1, top, -1):
+            size[state[node]] += size[node]
+        for mutation, node in enumerate(state[nowhere:]):
+            margins[index, top + mutation] = size[node]

@@ -1,0 +1,166 @@
+"""Running the exact sum on a team, in as many passes as the tolerance needs, with checkpoints."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import Unfinished, duration
+from ...kernels.arrays import Floats, Ints
+from ...runtime.control import Control
+from ...runtime.parallel import Team, Unit
+from ...runtime.settings import Settings
+from .counting import count_trees
+from .limits import MAX_UNPRUNED, check_cells, refuse
+from .normalise import normalise
+from .passes import Pass, Worker, first_units
+from .plan import Plan, make_plan
+from .result import ExactPosterior
+from .summation import Totals, combine, new_totals, trimmed
+from .weights import Columns
+
+_SITTINGS = 100
+"""Where the user means to resume, a job is begun if this many times the time limit would finish it."""
+
+
+@dataclass
+class Ledger:
+    """What a pass has summed and what it has left; a checkpoint is this and nothing else."""
+
+    threshold: float
+    careful: bool
+    units: Ints
+    """One to a row, padded with -2."""
+    done: float
+    dropped: float
+    scale: Floats
+    scalars: Floats
+    support: Floats
+    flat: Floats
+    table: Floats
+    n_terms: Floats
+    row_of: Ints
+
+    method = "exact"
+
+
+def solve(
+    log_odds: Floats, settings: Settings, team: Team, control: Control, plan: Plan | None = None
+) -> ExactPosterior | None:
+    """Every rank calls this, and rank 0 gets the result."""
+    check_cells(len(log_odds))
+    if not team.leads:
+        _assist(Columns.merge(log_odds), team)
+        return None
+    plan = plan or make_plan(Columns.merge(log_odds), settings.tolerance, team)
+    target, ledger = settings.tolerance or Settings.tolerance, control.load(Ledger)
+    pass_ = Pass(plan.threshold, careful=False)
+    if ledger and (settings.tolerance or ledger.threshold == -math.inf):
+        pass_ = Pass(ledger.threshold, bool(ledger.careful))
+    else:
+        ledger = None
+    note = ""
+    while True:
+        run = _Run(plan, pass_, team, control, ledger)
+        if not note:
+            run.check_time(settings)
+            control.start_clock(settings.seconds, settings.checkpoint_every)
+        result = run.finish(note, target)
+        rounding = result.error_bound - result.dropped_bound
+        lower = result.dropped_bound > target / 2
+        if result.error_bound <= target or (pass_.careful and not lower):
+            team.share(None)
+            return result
+        step = math.log(result.dropped_bound / target * 20) * 1.3 if lower else 0.0
+        pass_, ledger = Pass(pass_.threshold - step, pass_.careful or rounding > target / 2), None
+        note = (
+            "Again, dropping less. " if lower else "Again with twice the digits, as the terms nearly cancel. "
+        )
+
+
+def _assist(columns: Columns, team: Team) -> None:
+    worker = None
+    while (pass_ := team.receive()) is not None:
+        if worker is None or worker.pass_ != pass_:
+            worker = Worker(columns, pass_, team, worker.bounds if worker else None)
+        team.drain([], worker.work, lambda amount: True)
+        worker.hand_in()
+
+
+class _Run:
+    """Rank 0's side of a pass."""
+
+    def __init__(self, plan: Plan, pass_: Pass, team: Team, control: Control, ledger: Ledger | None) -> None:
+        self._plan, self._pass, self._team, self._control = plan, pass_, team, control
+        self._n_cells, self._pruned = len(plan.columns.log_odds), pass_.threshold > -math.inf
+        self._worker = Worker(plan.columns, pass_, team, plan.bounds if self._pruned else None)
+        self._amount = plan.amount if self._pruned else count_trees(self._n_cells)
+        self._queue: list[Unit] = first_units(pass_, self._n_cells, team.workers)
+        self._totals, self._done, self._dropped = trimmed(new_totals(self._worker.weights)), 0.0, 0.0
+        if ledger:
+            self._queue = [tuple(row[row != -2].tolist()) for row in ledger.units]
+            self._totals = Totals(*(getattr(ledger, name) for name in Totals._fields))
+            self._done, self._dropped = ledger.done, ledger.dropped
+        self._seconds = self._predict()
+
+    def _predict(self) -> float:
+        """Time a little of the job. That also compiles, before other ranks could race to write the cache."""
+        if self._n_cells > MAX_UNPRUNED and not self._pruned:
+            return self._plan.seconds / self._team.workers
+        short = self._plan.seconds < 0.5
+        pace = self._worker.pace(glance=short)
+        seconds = self._plan.seconds if short else pace * max(self._amount - self._done, 0)
+        return (
+            max(seconds, self._plan.seconds / 2) if self._pruned and not self._done else seconds
+        ) / self._team.workers
+
+    def check_time(self, settings: Settings) -> None:
+        sittings = _SITTINGS if self._control.resuming else 1
+        endless = self._n_cells > MAX_UNPRUNED and not self._pruned
+        if endless or (self._seconds > settings.seconds * sittings and not self._done):
+            raise refuse(self._n_cells, self._seconds, self._team, settings.seconds)
+
+    def finish(self, note: str, tolerance: float) -> ExactPosterior:
+        control, verb = self._control, "Searching" if self._pruned else "Summing over"
+        stage = (
+            f"{note}{verb} {count_trees(self._n_cells):,} trees, about {duration(max(self._seconds, 0.1))}"
+        )
+
+        def go_on(amount: float) -> bool:
+            self._done += amount
+            control.progress(stage, min(self._done / self._amount, 0.99))
+            return control.seconds_left > 0 and not control.save_due
+
+        started = time.monotonic()
+        while self._queue:
+            self._team.share(self._pass)
+            self._team.drain(self._queue, self._worker.work, go_on)
+            handed = self._worker.hand_in()
+            assert handed is not None
+            self._totals, self._dropped = combine(handed[0], self._totals), self._dropped + handed[1]
+            if (
+                self._queue or time.monotonic() - started > 10
+            ):  # A long pass survives a failure to write the result.
+                control.save(self._ledger())
+            if self._queue and not control.seconds_left:
+                advice = (
+                    "Repeat the command with --resume to go on."
+                    if control.checkpoints
+                    else "Allow more --max-time."
+                )
+                share = min(self._done / self._amount, 0.99)
+                raise Unfinished(
+                    f"Stopped with about {share:.0%} of the exact sum done, so there are no values yet. {advice}"
+                )
+        control.progress(stage, 1.0)
+        log_dropped = self._pass.threshold + math.log(self._dropped) if self._dropped else -math.inf
+        return normalise(self._totals, self._plan.columns, self._worker.weights, log_dropped, tolerance)
+
+    def _ledger(self) -> Ledger:
+        units = np.full((len(self._queue), 2 * self._n_cells + 2), -2)
+        for row, unit in zip(units, self._queue, strict=True):
+            row[: len(unit)] = unit
+        return Ledger(
+            self._pass.threshold, self._pass.careful, units, self._done, self._dropped, *trimmed(self._totals)
+        )

@@ -1,0 +1,1 @@
+"""Our own HDF5 files: packed input, results and checkpoints."""

@@ -1,0 +1,1 @@
+"""What Numba kernels are built from: options, vectors, wide numbers, bit sets and random numbers."""

@@ -1,0 +1,1 @@
+"""Observations, error models, clades and results, as arrays."""

@@ -1,0 +1,1 @@
+"""Breakpoints, and the test of correlation along a genome."""

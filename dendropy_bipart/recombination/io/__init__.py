@@ -1,0 +1,1 @@
+"""Alignments and likelihoods in, tables out."""

@@ -1,0 +1,1 @@
+"""Topologies, their distances, and the Gibbs prior."""

@@ -1,0 +1,1 @@
+"""How a computation runs: threads, ranks, progress and settings."""

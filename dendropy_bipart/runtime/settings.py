@@ -1,0 +1,82 @@
+"""The choices that steer a computation."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..errors import InputError
+
+DEFAULT_SECONDS = 600.0
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    EXACT = "exact"
+    MCMC = "mcmc"
+    BCLT = "bclt"
+
+
+class Weighting(StrEnum):
+    DISTINCT = "distinct"
+    IMPORTANCE = "importance"
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: str = Method.AUTO
+    tolerance: float = 1e-9
+    """The largest absolute error of an exact probability or support; 0 sums over every tree."""
+    precision: float = 0.01
+    """The largest standard error of a sampled probability or support."""
+    seed: int | None = None
+    """A new one if None; the result records it."""
+    runs: int | None = None
+    """Independent runs of the chain: 8, or one for each rank, if None."""
+    samples: int | None = None
+    """Trees that the method "bclt" draws: 1,000 as starts, or 100,000 for importance weights, if None."""
+    weights: str = Weighting.DISTINCT
+    device: str = Device.AUTO
+    max_time: float | None = None
+    """Seconds; `DEFAULT_SECONDS` if None."""
+    checkpoint_every: float = 60.0
+    threads: int | None = None
+    """All available cores if None."""
+
+    @property
+    def seconds(self) -> float:
+        return self.max_time or DEFAULT_SECONDS
+
+    def __post_init__(self) -> None:
+        for name, choices in (("method", Method), ("weights", Weighting), ("device", Device)):
+            if getattr(self, name) not in list(choices):
+                raise InputError(
+                    f"there is no {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}."
+                )
+        if self.method != Method.BCLT and (self.samples is not None or self.weights != Weighting.DISTINCT):
+            raise InputError("--samples and --weights belong to --method bclt. Add that, or leave them out.")
+        if self.method != Method.BCLT and self.device == Device.GPU:
+            raise InputError(
+                "only --method bclt and the command `score` run on a GPU. Leave out --device gpu."
+            )
+        if self.samples is not None and not 16 <= self.samples <= 10**12:
+            raise InputError(f"--samples is {self.samples}. Give from 16 to 10^12.")
+        if not 0 <= self.tolerance < 1:
+            raise InputError(
+                f"--tolerance is {self.tolerance}. Give a number from 0 to below 1, such as 1e-9."
+            )
+        if not 0.0005 <= self.precision <= 0.1:
+            raise InputError(f"--precision is {self.precision}. Give a standard error from 0.0005 to 0.1.")
+        if self.seed is not None and not 0 <= self.seed < 2**63:
+            raise InputError(f"--seed is {self.seed}. Give a whole number from 0 to 2^63 - 1.")
+        if self.runs is not None and not 4 <= self.runs <= 10_000:
+            raise InputError(f"--runs is {self.runs}. Give from 4 to 10,000: fewer cannot check one another.")
+        for option, seconds in (("--max-time", self.max_time), ("--checkpoint-every", self.checkpoint_every)):
+            if seconds is not None and not seconds > 0:
+                raise InputError(f"{option} is {seconds}. Give a positive number of seconds.")
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"--threads is {self.threads}. Give 1 or more.")

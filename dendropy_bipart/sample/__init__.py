@@ -1,1 +1,0 @@
-"""The engines that sample: the Markov chain on conflict-free matrices, and the tree sampler in `bclt`."""

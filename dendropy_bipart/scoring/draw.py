@@ -1,0 +1,178 @@
+"""Drawing binary trees by merging clusters at random, the closer the likelier.
+
+Each cluster has a profile, at first its cell's row of P. A pair's distance is the Euclidean distance of
+the profiles less 10 times the sum of their smaller entries. At each step the distances are shifted and
+scaled to run from 0 to 10, and a pair is drawn in proportion to exp(-distance).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.arrays import Floats, Indices, Ints, aligned_zeros, distinct_columns
+from ..kernels.jit import inline, kernel
+from ..kernels.rng import Generator, uniform
+from ..kernels.simd import filled, fma, load, maximum, store
+from ..kernels.wide import WIDTH, exp, lane_sum
+from .merges import Merges, new_order_scratch, put_in_stack_order
+
+_SHARED, _SPAN, _KEEP_SMALLER = 10.0, 10.0, 0.8
+
+
+class Cells(NamedTuple):
+    profiles: Floats
+    """Cells by distinct columns, padded."""
+    counts: Floats
+    distances: Floats
+    """Pair (i, j) with j < i is at i (i - 1) / 2 + j, so the pairs of the first k clusters come first."""
+
+
+class _Scratch(NamedTuple):
+    profiles: Floats
+    distances: Floats
+    weights: Floats
+    nodes: Ints
+    rows: Indices
+    steps: Floats
+    """For each step: the least distance, the scale, the total weight, and the merged pair's distance."""
+    order: Ints
+
+
+def new_cells(log_odds: Floats) -> Cells:
+    distinct, _, counts = distinct_columns(log_odds)
+    n_cells, padding = len(log_odds), -len(counts) % WIDTH
+    profiles = aligned_zeros(n_cells, len(counts) + padding)
+    profiles[:, : len(counts)] = np.exp(-np.logaddexp(0, -distinct))
+    cells = Cells(profiles, np.pad(counts, (0, padding)).astype(float), np.zeros(n_cells**2 // 2 + WIDTH))
+    _fill_distances(cells)
+    return cells
+
+
+def draw_trees(rng: Generator, cells: Cells, count: int) -> tuple[Merges, Floats]:
+    """Return the trees and log q, such that 1 / q has expectation 1 for every binary tree."""
+    n_cells, n_pairs = len(cells.profiles), len(cells.distances)
+    scratch = _Scratch(
+        *(aligned_zeros(*cells.profiles.shape), aligned_zeros(n_pairs), aligned_zeros(n_pairs)),
+        *(np.zeros(n_cells, np.int64), np.zeros((n_cells - 1, 2), np.int32), np.zeros((n_cells - 1, 4))),
+        new_order_scratch(n_cells),
+    )
+    trees, log_q = np.zeros((count, n_cells - 1, 2), np.int32), np.zeros(count)
+    _draw(rng, cells, scratch, trees, log_q)
+    return trees, log_q
+
+
+@inline
+def _pair(one: int, other: int) -> int:
+    high = max(one, other)
+    return high * (high - 1) // 2 + min(one, other)
+
+
+@inline
+def _distance(first: Floats, second: Floats, counts: Floats) -> float:
+    squares = smaller = filled(0.0, WIDTH)
+    for row in range(len(counts) // WIDTH):
+        one, other, count = load(first, row, WIDTH), load(second, row, WIDTH), load(counts, row, WIDTH)
+        squares = fma((one - other) * count, one - other, squares)
+        smaller = fma(one + other - maximum(one, other), count, smaller)
+    return math.sqrt(lane_sum(squares)) - _SHARED * lane_sum(smaller)
+
+
+@kernel
+def _fill_distances(cells: Cells) -> None:
+    for one in range(len(cells.profiles)):
+        for other in range(one):
+            cells.distances[_pair(one, other)] = _distance(
+                cells.profiles[one], cells.profiles[other], cells.counts
+            )
+
+
+@inline
+def _draw_pair(rng: Generator, n_pairs: int, scratch: _Scratch, step: Floats) -> int:
+    distances, weights, n_rows = scratch.distances, scratch.weights, -(-n_pairs // WIDTH)
+    for pair in range(n_pairs, n_rows * WIDTH):
+        distances[pair] = distances[0]
+    highest, lowest = filled(-np.inf, WIDTH), filled(-np.inf, WIDTH)
+    for row in range(n_rows):
+        highest = maximum(highest, load(distances, row, WIDTH))
+        lowest = maximum(lowest, 0.0 - load(distances, row, WIDTH))
+    least, greatest = -_lane_maximum(lowest, weights), _lane_maximum(highest, weights)
+    scale = _SPAN / (greatest - least) if greatest - least > 1e-12 * abs(least) else 0.0
+    for row in range(n_rows):
+        store(weights, row, exp((least - load(distances, row, WIDTH)) * scale))
+    for pair in range(n_pairs, n_rows * WIDTH):
+        weights[pair] = 0.0
+    lanes = filled(0.0, WIDTH)
+    for row in range(n_rows):
+        lanes += load(weights, row, WIDTH)
+    total = lane_sum(lanes)
+    rest, pair = uniform(rng) * total, 0
+    while pair + WIDTH < n_pairs and rest >= lane_sum(load(weights, pair // WIDTH, WIDTH)):
+        rest -= lane_sum(load(weights, pair // WIDTH, WIDTH))
+        pair += WIDTH
+    while pair + 1 < n_pairs and rest >= weights[pair]:
+        rest -= weights[pair]
+        pair += 1
+    step[0], step[1], step[2], step[3] = least, scale, total, distances[pair]
+    return pair
+
+
+@inline
+def _lane_maximum(lanes: Floats, room: Floats) -> float:
+    store(room, 0, lanes)
+    result = room[0]
+    for lane in range(1, WIDTH):
+        result = max(result, room[lane])
+    return result
+
+
+@inline
+def _merge(low: int, high: int, last: int, counts: Floats, scratch: _Scratch) -> None:
+    """Put the merged cluster at `low`, and move the last one to `high`."""
+    profiles, distances = scratch.profiles, scratch.distances
+    for row in range(len(counts) // WIDTH):
+        one, other = load(profiles[low], row, WIDTH), load(profiles[high], row, WIDTH)
+        larger = maximum(one, other)
+        store(profiles[low], row, fma(one + other - larger, _KEEP_SMALLER, larger * (1 - _KEEP_SMALLER)))
+        store(profiles[high], row, load(profiles[last], row, WIDTH))
+    scratch.nodes[high] = scratch.nodes[last]
+    for other in range(last):
+        if other != high and high != last:
+            distances[_pair(high, other)] = distances[_pair(last, other)]
+    for other in range(last):
+        if other != low:
+            distances[_pair(low, other)] = _distance(profiles[low], profiles[other], counts)
+
+
+@inline
+def _log_q(rows: Indices, steps: Floats) -> float:
+    """The product over the steps of the chance of any pair that is, sooner or later, merged."""
+    log_q = 0.0
+    for step in range(len(rows)):
+        weight = 0.0
+        for row in range(step, len(rows)):
+            if max(rows[row, 0], rows[row, 1]) <= len(rows) + step:
+                weight += math.exp((steps[step, 0] - steps[row, 3]) * steps[step, 1])
+        log_q += math.log(weight / steps[step, 2])
+    return log_q
+
+
+@kernel
+def _draw(rng: Generator, cells: Cells, scratch: _Scratch, trees: Merges, log_q: Floats) -> None:
+    n_cells, nodes = len(cells.profiles), scratch.nodes
+    for tree in range(len(trees)):
+        for row in range(cells.profiles.size // WIDTH):
+            store(scratch.profiles, row, load(cells.profiles, row, WIDTH))
+        for pair in range(len(cells.distances)):
+            scratch.distances[pair] = cells.distances[pair]
+        for cell in range(n_cells):
+            nodes[cell] = cell
+        for step in range(n_cells - 1):
+            live = n_cells - step
+            low, high = _draw_pair(rng, live * (live - 1) // 2, scratch, scratch.steps[step]), 1
+            while low >= high:
+                low, high = low - high, high + 1
+            scratch.rows[step, 0], scratch.rows[step, 1], nodes[low] = nodes[low], nodes[high], n_cells + step
+            _merge(low, high, live - 1, cells.counts, scratch)
+        log_q[tree] = _log_q(scratch.rows, scratch.steps)
+        put_in_stack_order(scratch.rows, scratch.order, trees[tree])

@@ -1,0 +1,1 @@
+"""DendroPy trees: matching, rooting, pooling and annotating."""
