@@ -2,7 +2,8 @@
 
 from .api.annotate import annotate
 from .api.score import score
-from .api.simulate import Simulation, simulate
+from .api.simulate.draw import simulate
+from .api.simulate.simulation import Simulation
 from .api.support import Support
 from .errors import InputError, Unfinished
 from .io.hdf5.results import load

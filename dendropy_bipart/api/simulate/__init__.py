@@ -1,0 +1,1 @@
+"""Simulated single-cell data with a known truth."""
