@@ -18,6 +18,7 @@ from dendropy_bipart.engines.chain.published import sweep
 from dendropy_bipart.engines.chain.published.data import new_data
 from dendropy_bipart.engines.chain.published.move_schedule import Costs
 from dendropy_bipart.engines.chain.runner import Runner
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.runtime.parallel import Team
 from dendropy_bipart.trees.nodes import match_tree
 from tests.rival_trees import rival_case
@@ -63,7 +64,7 @@ def rivals(options: argparse.Namespace) -> None:
     worst = 0.0
     for seed in range(options.first_case, options.first_case + 100):
         genotypes, trees = rival_case(seed)
-        sets = np.vstack([match_tree(tree, genotypes).sets() for tree in trees])
+        sets = CellSets.concatenate([match_tree(tree, genotypes).sets() for tree in trees])
         sampled = bp.annotate(trees[seed // 5 % 2], genotypes, method="mcmc", seed=seed, max_time=30)
         exact = (
             bp.annotate(None, genotypes, method="exact", tolerance=1e-4).posterior.values(sets).support.value
@@ -147,7 +148,7 @@ def real(options: argparse.Namespace) -> None:
 def _sweep_nanoseconds(log_odds: np.ndarray) -> float:
     data, chain = new_data(log_odds), Chain.start(log_odds, 1, 1)
     runner, count = Runner(data, Team(1)), max(5, 10**7 // log_odds.size)
-    chain.heats, chain.mixes = np.ones(1), Costs(data).mix(0.2, 0.2)[None]
+    chain.inverse_temperatures, chain.mixes = np.ones(1), np.array([Costs(data).mix(0.2, 0.2)])
     chain.begin(SAMPLE, 0)
     runner.sweep(chain, count)
     return best_time(lambda: runner.sweep(chain, count), 2) / count / log_odds.size * 1e9

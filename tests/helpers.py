@@ -18,6 +18,7 @@ import pytest
 import dendropy_bipart as bp
 from dendropy_bipart import cli
 from dendropy_bipart.io.trees.newick import parse_trees
+from dendropy_bipart.model.cell_sets import CellSets
 
 TESTS = Path(__file__).parent
 REFERENCE = TESTS / "reference"
@@ -42,6 +43,10 @@ def from_log_odds(log_odds):
 
 def as_rows(clades, n):
     return np.array([[cell in clade for cell in range(n)] for clade in clades], dtype=bool).reshape(-1, n)
+
+
+def as_sets(clades, n):
+    return CellSets.from_rows(as_rows(clades, n))
 
 
 def tree_of(text):

@@ -3,6 +3,7 @@
 import numpy as np
 
 import dendropy_bipart as bp
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.model.clades import Clades
 from dendropy_bipart.trees.nodes import build_tree
 
@@ -35,7 +36,7 @@ def rival_case(seed, shape=None, n=None, lead=None):
     lead = rng.normal(0, rng.choice([3, 25])) if lead is None else lead
     first, second = (_as_sets(family, n) for family in _families(shape, n))
     cells = [f"c{cell}" for cell in range(n)]
-    trees = [build_tree(Clades.from_sets(sets), cells) for sets in (first, second)]
+    trees = [build_tree(Clades.from_sets(CellSets.from_rows(sets)), cells) for sets in (first, second)]
 
     def noisy(sets, count):
         truth = sets[np.arange(count) % len(sets)].T

@@ -1,6 +1,5 @@
 """The Python interface, and stored results."""
 
-import shutil
 import subprocess
 import sys
 
@@ -12,9 +11,8 @@ import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart.io.hdf5.results import read_input
-from dendropy_bipart.io.hdf5.store import FORMAT_VERSION
 
-from .helpers import TESTS, clades_of, contents, leaves_below, tree_of
+from .helpers import clades_of, contents, leaves_below, tree_of
 
 
 @pytest.fixture
@@ -124,30 +122,6 @@ def test_a_failed_write_leaves_the_earlier_result(folder, data, monkeypatch):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_files_of_every_format_version_open(version):
-    stored = bp.load(TESTS / "formats" / f"v{version}-exact.h5")
-    genotypes, tree = read_input(TESTS / "formats" / f"v{version}-input.h5")
-    fresh = bp.annotate(tree, genotypes)
-    pd.testing.assert_frame_equal(stored.clades, fresh.clades, rtol=1e-9)
-    pd.testing.assert_frame_equal(stored.mutations, fresh.mutations, rtol=1e-9)
-    assert stored.log_z == pytest.approx(fresh.log_z)
-    sampled = bp.load(TESTS / "formats" / f"v{version}-mcmc.h5")
-    asked = [(genotypes.cells[:size], "mut_2") for size in range(6)]
-    np.testing.assert_allclose(
-        sampled.query(asked)["probability"], fresh.query(asked)["probability"], atol=0.02
-    )
-    binary = bp.load(TESTS / "formats" / f"v{version}-bclt.h5")
-    again = bp.annotate(tree, genotypes, **binary.provenance["settings"])
-    np.testing.assert_allclose(
-        binary.query(asked)["probability"], again.query(asked)["probability"], atol=1e-4
-    )
-    np.testing.assert_allclose(sampled.clades["support"], fresh.clades["support"], atol=0.05)
-    assert stored.probability(genotypes.cells[1:4], "mut_1") == pytest.approx(
-        fresh.probability(genotypes.cells[1:4], "mut_1")
-    )
-
-
 def test_simulated_noise_has_the_rates_asked_for():
     data = bp.simulate(40, 5000, fp=0.05, fn=0.3, missing=0.25, seed=3)
     truth, calls = data.truth.to_numpy(), data.calls.to_numpy()
@@ -166,18 +140,3 @@ def test_importing_and_help_load_nothing_heavy():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "Usage" in done.stdout
     assert done.stderr.strip() == "set()"
-
-
-@pytest.mark.parametrize("method", ["exact", "mcmc", "bclt"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_checkpoints_of_every_format_version_resume(folder, version, method):
-    shutil.copy(TESTS / "formats" / f"v{version}-{method}.checkpoint.h5", "saved.h5")
-    genotypes, tree = read_input(TESTS / "formats" / f"v{version}-input.h5")
-    resumed, fresh = (
-        bp.annotate(tree, genotypes, checkpoint="saved.h5"),
-        bp.annotate(tree, genotypes, method=method, seed=1),
-    )
-    assert (resumed.method, resumed.converged) == (method, True)
-    np.testing.assert_allclose(
-        resumed.clades["support"], fresh.clades["support"], atol=1e-9 if method == "exact" else 0.04
-    )

@@ -11,10 +11,10 @@ from dendropy_bipart.engines.bclt import engine
 from dendropy_bipart.kernels.rng import new_generator
 from dendropy_bipart.scoring.draw import draw_trees, new_cells
 from dendropy_bipart.scoring.scorer import Scorer
-from dendropy_bipart.scoring.search import Flood
+from dendropy_bipart.scoring.search import Neighbourhood
 
 from . import definitions as literal
-from .helpers import CASES, REFERENCE, as_rows, command, from_log_odds, read_tsv, reference_genotypes
+from .helpers import CASES, REFERENCE, as_sets, command, from_log_odds, read_tsv, reference_genotypes
 from .test_scoring import clades_in
 
 P = np.random.default_rng(0).uniform(0.05, 0.95, (5, 4))[:, [0, 1, 2, 3, 1]]
@@ -60,7 +60,7 @@ def assert_weighted_means(support, weights):
                 shares = np.array([w[clade][j] / literal.consistent(w, tree, [j]) for j in range(5)])
                 f[row] += weight * shares / sum(weights.values())
                 used[row] += weight * (1 - np.prod(1 - shares)) / sum(weights.values())
-    found = support.posterior.values(as_rows(clades, 5))
+    found = support.posterior.values(as_sets(clades, 5))
     np.testing.assert_allclose(found.probability.value, f, rtol=1e-10)
     np.testing.assert_allclose(found.support.value[6:-1], used[6:-1], rtol=1e-10)
 
@@ -140,9 +140,9 @@ def test_halves_on_different_peaks_disagree(monkeypatch):
 
     def own_peak_only(peaks, scorer, *limits):
         trees = next(two_peaks)
-        return Flood(trees, scorer.log_cm(trees), "")
+        return Neighbourhood(trees, scorer.log_cm(trees), "")
 
-    monkeypatch.setattr(engine, "flood", own_peak_only)
+    monkeypatch.setattr(engine, "expand_neighbours", own_peak_only)
     support = bclt(from_log_odds(np.tile([[9.0, -9], [9, 9], [-9, 9]], 5)))
     assert not support.converged
     assert "halves disagree" in support.posterior.verdict()

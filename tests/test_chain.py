@@ -13,19 +13,22 @@ import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart.engines.chain import engine, warmup
-from dendropy_bipart.engines.chain.published import move_schedule, sweep
+from dendropy_bipart.engines.chain.published import move_schedule
+from dendropy_bipart.engines.chain.published.mix import MIX
 from dendropy_bipart.engines.chain.published.state import state_of
 from dendropy_bipart.engines.chain.result import ChainPosterior
 from dendropy_bipart.engines.chain.runner import Runner
 from dendropy_bipart.kernels import wide
 from dendropy_bipart.kernels.simd import load, store
 from dendropy_bipart.kernels.wide import WIDTH
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.runtime import control
 
 from . import definitions as literal
 from .helpers import (
     REFERENCE,
     as_rows,
+    as_sets,
     command,
     contents,
     from_log_odds,
@@ -72,8 +75,8 @@ def test_estimates_from_given_states_follow_their_definitions(spread):
         return float(w[clade][j] / sum(w[c][j] for c in fitting)) if clade in fitting else 0.0
 
     states = np.array([state_of(as_rows(columns, 5).T) for columns in matrices]).reshape(4, 8, -1)
-    posterior = ChainPosterior(log_odds, states, np.zeros((4, 8)), np.ones(1), np.zeros((1, 8)), 8, 0, 0.01)
-    found = posterior.values(as_rows(clades, 5))
+    posterior = ChainPosterior(log_odds, states, np.zeros((4, 8)), np.ones(1), np.zeros(1, MIX), 8, 0, 0.01)
+    found = posterior.values(as_sets(clades, 5))
     f = np.array(
         [[[chance(columns, clade, j) for j in range(4)] for clade in clades] for columns in matrices]
     )
@@ -105,14 +108,18 @@ def test_transfer_support_past_one_word_of_cells():
     matrix = data.truth.to_numpy() == 1
     states = np.tile(state_of(matrix), (4, 8, 1))
     posterior = ChainPosterior(
-        np.zeros(matrix.shape), states, states[..., 0], np.ones(1), np.zeros((1, 8)), 8, 0, 0.01
+        np.zeros(matrix.shape), states, states[..., 0], np.ones(1), np.zeros(1, MIX), 8, 0, 0.01
     )
     sets = matrix.T ^ (np.random.default_rng(0).random(matrix.T.shape) < 0.01)
     sets = sets[(sets.sum(axis=1) > 1) & ~sets.all(axis=1)]
     columns = [frozenset(np.flatnonzero(column)) for column in matrix.T]
     expected = [literal.transfer(frozenset(np.flatnonzero(row)), columns, 150) for row in sets]
-    np.testing.assert_allclose(posterior.values(sets).transfer.value, expected, atol=1e-12)
-    assert {tuple(row) for row in posterior.majority()} == {tuple(c) for c in matrix.T if 1 < c.sum() < 150}
+    np.testing.assert_allclose(
+        posterior.values(CellSets.from_rows(sets)).transfer.value, expected, atol=1e-12
+    )
+    assert {tuple(row) for row in posterior.majority().rows()} == {
+        tuple(c) for c in matrix.T if 1 < c.sum() < 150
+    }
 
 
 def test_the_papers_grid_against_the_exact_engine():
@@ -166,7 +173,8 @@ def test_extreme_odds_with_two_equal_modes():
 
 
 def test_runs_stuck_in_different_modes_are_not_called_converged(monkeypatch):
-    columns_only = np.eye(8)[sweep.COLUMNS] * 10
+    columns_only = np.zeros((), MIX)
+    columns_only["columns"] = 10
     monkeypatch.setattr(move_schedule.Costs, "mix", lambda *arguments: columns_only.copy())
     monkeypatch.setattr(warmup.WarmUp, "can_deepen", lambda *arguments: False)
     monkeypatch.setattr(warmup, "_JUMP_SHARE", 0)

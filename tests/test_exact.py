@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import dendropy_bipart as bp
+from dendropy_bipart.model.cell_sets import CellSets
 
 from . import definitions as literal
-from .helpers import CASES, REFERENCE, as_rows, from_log_odds, reference_genotypes, tree_of
+from .helpers import CASES, REFERENCE, as_rows, as_sets, from_log_odds, reference_genotypes, tree_of
 
 
 def matrices(elements, cells, mutations):
@@ -27,7 +28,7 @@ def assert_matches(posterior, expected, columns=None):
     """Within 1e-9, relative for f and log Z, and within the bound that the engine reports."""
     z, f, support = expected
     clades = literal.subsets(range(posterior.n_cells))
-    found = posterior.values(as_rows(clades, posterior.n_cells))
+    found = posterior.values(as_sets(clades, posterior.n_cells))
     columns = range(len(posterior.column)) if columns is None else columns
     wanted = np.array([[float(f.get((clade, j), 0)) for j in range(len(columns))] for clade in clades])
     np.testing.assert_allclose(found.probability.value[:, columns], wanted, rtol=1e-9, atol=1e-200)
@@ -157,7 +158,7 @@ def test_100000_distinct_mutations():
         for clade in clades:
             f[clade] = f[clade] + term * w[clade] / sums
     posterior = solve(log_odds)
-    found = posterior.values(as_rows(f, 4)).probability.value
+    found = posterior.values(as_sets(f, 4)).probability.value
     np.testing.assert_allclose(found, np.array(list(f.values())) / z, rtol=1e-9)
     assert posterior.log_z == pytest.approx(float(np.log(z)), rel=1e-9)
 
@@ -168,7 +169,7 @@ def test_the_worst_cancellation(tolerance):
     log_odds = np.random.default_rng(3).normal(-4, 1, (9, 1))
     posterior = solve(log_odds, tolerance=tolerance)
     w = literal.precise_weights(log_odds)
-    found, expected = posterior.values(as_rows(w, 9)), np.array([float(row[0]) for row in w.values()])
+    found, expected = posterior.values(as_sets(w, 9)), np.array([float(row[0]) for row in w.values()])
     assert np.abs(found.probability.value[:, 0] - expected).max() <= posterior.error_bound <= tolerance
     assert np.nanmax(np.abs(found.support.value - expected)) <= posterior.error_bound
     assert (posterior.error_bound > 1e-9) == (tolerance > 1e-9)  # Only the second needs the careful pass.
@@ -185,8 +186,8 @@ def test_supports_on_six_cells_of_weak_data():
 def test_f_sums_to_one_and_ignores_the_order_of_cells(log_odds, random):
     n = len(log_odds)
     order, sets = random.sample(range(n), n), as_rows(literal.subsets(range(n)), n)
-    straight = solve(log_odds, threads=1).values(sets)
-    shuffled = solve(log_odds[order], threads=3).values(sets[:, order])
+    straight = solve(log_odds, threads=1).values(CellSets.from_rows(sets))
+    shuffled = solve(log_odds[order], threads=3).values(CellSets.from_rows(sets[:, order]))
     np.testing.assert_allclose(straight.probability.value.sum(axis=0), 1, rtol=1e-9)
     np.testing.assert_allclose(shuffled.probability.value, straight.probability.value, rtol=1e-9)
     np.testing.assert_allclose(shuffled.support.value, straight.support.value, rtol=0, atol=1e-9)
@@ -195,9 +196,11 @@ def test_f_sums_to_one_and_ignores_the_order_of_cells(log_odds, random):
 def test_majority_tree_holds_the_clades_above_one_half():
     support = bp.annotate(None, reference_genotypes("n8_m50"))
     sets = as_rows(literal.subsets(range(8)), 8)
-    expected = {tuple(row) for row in sets[support.posterior.values(sets).support.value > 0.5]}
+    expected = {
+        tuple(row) for row in sets[support.posterior.values(CellSets.from_rows(sets)).support.value > 0.5]
+    }
     assert expected
-    assert {tuple(row) for row in support.nodes.sets()[support.nodes.non_trivial]} == expected
+    assert {tuple(row) for row in support.nodes.sets()[support.nodes.non_trivial].rows()} == expected
 
 
 def test_two_conflicting_clades_tied_at_one_half_both_stay_out():

@@ -12,25 +12,27 @@ import pytest
 from scipy import stats
 
 from dendropy_bipart.engines.chain.published import sweep
-from dendropy_bipart.engines.chain.published.data import new_data
+from dendropy_bipart.engines.chain.published.data import DistinctColumns, new_data
 from dendropy_bipart.engines.chain.published.jump import new_jump_scratch
+from dendropy_bipart.engines.chain.published.mix import MIX
 from dendropy_bipart.engines.chain.published.rivals import find_rivals, no_rivals
-from dendropy_bipart.engines.chain.published.state import members_of, node_limit, state_of
+from dendropy_bipart.engines.chain.published.state import node_limit, sets_of, state_of
 from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.kernels.wide import WIDTH
 
 from . import definitions as literal
 from .helpers import as_rows
 
 DRAWS = 100_000
 MOVES = {
-    "column": {sweep.COLUMNS: 1},
-    "cell": {sweep.CELLS: 1},
-    "clade": {sweep.CLADES: 5},
-    "swap": {sweep.SWAPS: 5},
-    "regraft": {sweep.REGRAFTS: 1, sweep.REGRAFT_STEPS: 1},
-    "long regraft": {sweep.REGRAFTS: 2, sweep.REGRAFT_STEPS: 3},
-    "relink": {sweep.RELINKS: 1, sweep.RELINK_STEPS: 1},
-    "long relink": {sweep.RELINKS: 2, sweep.RELINK_STEPS: 4},
+    "column": {"columns": 1},
+    "cell": {"cells": 1},
+    "clade": {"clades": 5},
+    "swap": {"swaps": 5},
+    "regraft": {"regrafts": 1, "regraft_steps": 1},
+    "long regraft": {"regrafts": 2, "regraft_steps": 3},
+    "relink": {"relinks": 1, "relink_steps": 1},
+    "long relink": {"relinks": 2, "relink_steps": 4},
 }
 
 
@@ -43,8 +45,8 @@ class Target:
         self.states = np.array([state_of(matrix) for matrix in self.matrices])
         self.index = {matrix.tobytes(): index for index, matrix in enumerate(self.matrices)}
 
-    def chances(self, heat):
-        weights = np.exp(heat * (self.matrices * self.log_odds).sum(axis=(1, 2)))
+    def probabilities(self, inverse_temperature):
+        weights = np.exp(inverse_temperature * (self.matrices * self.log_odds).sum(axis=(1, 2)))
         return weights / weights.sum()
 
     def identify(self, states):
@@ -52,12 +54,11 @@ class Target:
         nowhere = node_limit(n, m)
         distinct, which = np.unique(states.view(f"V{states.shape[1] * 4}").ravel(), return_inverse=True)
         states = distinct.view(np.uint32).reshape(len(distinct), -1)
-        return np.array([self.index[members_of(s, n, nowhere)[s[nowhere:]].T.tobytes()] for s in states])[
-            which
-        ]
+        matrices = (sets_of(state, n, nowhere)[state[nowhere:]].rows().T for state in states)
+        return np.array([self.index[matrix.tobytes()] for matrix in matrices])[which]
 
-    def p_value(self, drawn, heat):
-        expected = self.chances(heat) * len(drawn)
+    def p_value(self, drawn, inverse_temperature):
+        expected = self.probabilities(inverse_temperature) * len(drawn)
         order = np.argsort(expected)
         bins = np.empty(len(order), int)
         bins[order] = np.unique(np.cumsum(expected[order]) // (len(drawn) / 300), return_inverse=True)[1]
@@ -70,12 +71,14 @@ target = functools.cache(Target)
 
 
 @numba.njit
-def _sweep_each(rng, runs, heats, mixes, sweeps, data, space, rivals, jumps, scratch, log_weights, tally):
+def _sweep_each(
+    rng, runs, inverse_temperatures, mixes, sweeps, data, space, rivals, jumps, scratch, log_weights, tally
+):
     for replicas in runs:
         sweep.advance(
             rng,
             replicas,
-            heats,
+            inverse_temperatures,
             mixes,
             sweeps,
             data,
@@ -90,45 +93,75 @@ def _sweep_each(rng, runs, heats, mixes, sweeps, data, space, rivals, jumps, scr
         )
 
 
-def after_moves(case, moves, heats, *, wide=False, n_sweeps=1, rivals=None, change_data=lambda data: data):
+def after_moves(
+    case, moves, inverse_temperatures, *, wide=False, n_sweeps=1, rivals=None, change_data=lambda data: data
+):
     """For each level, the p-value of the results and the share of matrices that changed."""
     rng = np.random.default_rng(0)
-    starts = np.array([rng.choice(len(case.states), DRAWS, p=case.chances(heat)) for heat in heats])
-    runs, mixes = case.states[starts.T].copy(), np.zeros((len(heats), 8))
-    mixes[:, list(moves)] = list(moves.values())
+    starts = np.array(
+        [
+            rng.choice(len(case.states), DRAWS, p=case.probabilities(inverse_temperature))
+            for inverse_temperature in inverse_temperatures
+        ]
+    )
+    runs, mixes = case.states[starts.T].copy(), np.zeros(len(inverse_temperatures), MIX)
+    for name, count in moves.items():
+        mixes[name] = count
     data = change_data(new_data(case.log_odds))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sweep, "needs_wide", lambda *arguments: wide)
         space = sweep.new_workspace(data)
-    sweeps, heats = np.array([0, n_sweeps, 1000]), np.array(heats, float)
+    sweeps, inverse_temperatures = sweep.Sweeps(0, n_sweeps, 1000), np.array(inverse_temperatures, float)
     jumps, rivals = 3.0 * bool(rivals), rivals or no_rivals(len(case.log_odds))
     jumping = (rivals, jumps, new_jump_scratch(rivals))
     _sweep_each(
         new_generator(1),
         runs,
-        heats,
+        inverse_temperatures,
         mixes,
         sweeps,
         data,
         space,
         *jumping,
-        heats.copy(),
-        sweep.new_tally(len(heats)),
+        inverse_temperatures.copy(),
+        sweep.new_tally(len(inverse_temperatures)),
     )
-    ends = [case.identify(runs[:, level].copy()) for level in range(len(heats))]
+    ends = [case.identify(runs[:, level].copy()) for level in range(len(inverse_temperatures))]
     return [
-        (case.p_value(end, heat), np.mean(end != start))
-        for start, end, heat in zip(starts, ends, heats, strict=True)
+        (case.p_value(end, inverse_temperature), np.mean(end != start))
+        for start, end, inverse_temperature in zip(starts, ends, inverse_temperatures, strict=True)
     ]
 
 
 @pytest.mark.parametrize("move", MOVES)
 @pytest.mark.parametrize(
-    ("shape", "heat", "wide"),
+    ("shape", "inverse_temperature", "wide"),
     [((4, 3), 1, False), ((4, 3), 0.4, True), ((3, 4), 1, True), ((3, 4), 0.4, False), ((5, 2), 0.3, False)],
 )
-def test_each_move_alone(move, shape, heat, wide):
-    [(p_value, changed)] = after_moves(target(*shape), MOVES[move], [heat], wide=wide)
+def test_each_move_alone(move, shape, inverse_temperature, wide):
+    [(p_value, changed)] = after_moves(target(*shape), MOVES[move], [inverse_temperature], wide=wide)
+    assert p_value > 1e-4
+    assert changed > 0.1
+
+
+def one_to_a_block(distinct):
+    """The same columns, each in a block of its own, as if many others stood between them."""
+    n_real = np.count_nonzero(distinct.counts)
+    logs = np.zeros((n_real, *distinct.logs.shape[1:]))
+    counts = np.zeros((n_real, WIDTH))
+    for column in range(n_real):
+        lane = (5 * column + 3) % WIDTH
+        logs[column, :, lane], counts[column, lane] = distinct.logs[0, :, column], distinct.counts[column]
+    return DistinctColumns(logs, counts.ravel(), distinct.members, np.append(0, counts.cumsum()).astype(int))
+
+
+@pytest.mark.parametrize("move", ["regraft", "long regraft", "relink", "long relink"])
+@pytest.mark.parametrize(("shape", "wide"), [((4, 3), False), ((3, 4), True)])
+def test_moves_over_several_blocks_as_in_large_matrices(move, shape, wide):
+    def scattered(data):
+        return data._replace(columns=one_to_a_block(data.columns), rows=one_to_a_block(data.rows))
+
+    [(p_value, changed)] = after_moves(target(*shape), MOVES[move], [1], wide=wide, change_data=scattered)
     assert p_value > 1e-4
     assert changed > 0.1
 
@@ -143,17 +176,17 @@ def rivals_of(case):
     return rivals
 
 
-@pytest.mark.parametrize(("shape", "heat", "wide"), [((4, 3), 1, False), ((5, 2), 0.3, True)])
-def test_the_jump(shape, heat, wide):
+@pytest.mark.parametrize(("shape", "inverse_temperature", "wide"), [((4, 3), 1, False), ((5, 2), 0.3, True)])
+def test_the_jump(shape, inverse_temperature, wide):
     rivals = rivals_of(target(*shape))
-    [(p_value, changed)] = after_moves(target(*shape), {}, [heat], wide=wide, rivals=rivals)
+    [(p_value, changed)] = after_moves(target(*shape), {}, [inverse_temperature], wide=wide, rivals=rivals)
     assert p_value > 1e-4
     assert changed > 0.1
     broken = rivals._replace(densities=0 * rivals.densities)
-    assert after_moves(target(*shape), {}, [heat], wide=wide, rivals=broken)[0][0] < 1e-20
+    assert after_moves(target(*shape), {}, [inverse_temperature], wide=wide, rivals=broken)[0][0] < 1e-20
 
 
-def test_trades_between_heats_alone():
+def test_trades_between_temperatures_alone():
     for p_value, changed in after_moves(target(4, 3), {}, [1, 0.6, 0.2], n_sweeps=2):
         assert p_value > 1e-4
         assert changed > 0.1
@@ -167,7 +200,7 @@ def test_all_moves_together(shape):
 
 
 @pytest.mark.parametrize(("move", "table"), [("regraft", "log_resolutions"), ("relink", "log_factorials")])
-def test_the_test_fails_without_the_count_of_frames(move, table):
+def test_the_test_fails_without_the_count_of_resolved_trees(move, table):
     def dropped(data):
         return data._replace(**{table: 0 * getattr(data, table)})
 

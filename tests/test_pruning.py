@@ -16,6 +16,7 @@ from dendropy_bipart.engines.exact.normalise import normalise
 from dendropy_bipart.engines.exact.search import DROPPED, WHOLE, Search
 from dendropy_bipart.engines.exact.summation import Summation
 from dendropy_bipart.engines.exact.weights import Columns
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.runtime.control import Control
 from dendropy_bipart.runtime.parallel import Team
 
@@ -51,7 +52,7 @@ def example(kind, n, m, seed):
 def true_error(found, log_odds):
     whole = engine.solve(log_odds, bp.Settings(tolerance=0), Team(), Control())
     sets = as_rows(literal.subsets(range(len(log_odds))), len(log_odds))
-    mine, exact = found.values(sets), whole.values(sets)
+    mine, exact = (posterior.values(CellSets.from_rows(sets)) for posterior in (found, whole))
     errors = [
         np.abs(getattr(mine, name).value - getattr(exact, name).value) for name in ("probability", "support")
     ]

@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 
 import dendropy_bipart as bp
 from dendropy_bipart.engines.chain import warmup
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.trees.nodes import match_tree
 
 from .helpers import TESTS, from_log_odds
@@ -30,7 +31,7 @@ def test_many_small_clades_outweigh_two_large_ones(n):
 @pytest.mark.parametrize("seed", range(len(SHAPES)))
 def test_close_rivals_get_their_exact_weights(seed):
     genotypes, trees = rival_case(seed, n=10, lead=-1)
-    sets = np.vstack([match_tree(tree, genotypes).sets() for tree in trees])
+    sets = CellSets.concatenate([match_tree(tree, genotypes).sets() for tree in trees])
     sampled = bp.annotate(None, genotypes, method="mcmc", seed=seed, precision=0.02)
     exact = bp.annotate(None, genotypes, method="exact", tolerance=1e-4)
     assert sampled.converged

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.model.clades import Clades
 from dendropy_bipart.scoring import gpu
 from dendropy_bipart.scoring.merges import merges_of, neighbours, tree_hashes
@@ -20,7 +21,7 @@ from dendropy_bipart.trees.nodes import match_tree
 
 from . import cupy_on_host
 from . import definitions as literal
-from .helpers import RATES, TABLE, as_rows, command
+from .helpers import RATES, TABLE, as_sets, command
 
 
 @pytest.fixture(params=["cpu", "cuda on the host", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -52,13 +53,13 @@ def clades_in(rows):
 def test_merge_arrays_hold_the_clades(n, seed, keep):
     tree = random_tree(n, seed, keep)
     assert clades_in(merges_of(tree)) == {
-        frozenset(np.flatnonzero(row)) for row in tree.sets()[tree.cell < 0]
+        frozenset(np.flatnonzero(row)) for row in tree.sets()[tree.cell < 0].rows()
     }
 
 
 def test_neighbours_are_the_trees_that_differ_in_one_clade():
     trees = np.array(
-        [merges_of(Clades.from_sets(as_rows(t, 6))) for t in literal.lineage_trees(6) if len(t) == 4]
+        [merges_of(Clades.from_sets(as_sets(t, 6))) for t in literal.lineage_trees(6) if len(t) == 4]
     )
     assert len(set(tree_hashes(trees))) == 945
     clades = [clades_in(tree) for tree in trees]
@@ -74,17 +75,17 @@ def test_against_the_tensor_form(device, n, m, keep):
     rng = np.random.default_rng(n)
     p = rng.uniform(0.02, 0.98, (n, m))[:, rng.integers(m, size=m + 10)]
     trees, offsets = [random_tree(n, seed, keep) for seed in range(40)], rng.normal(size=40)
-    asked = np.vstack([trees[0].sets(), trees[1].sets(), np.zeros(n, bool)])
+    asked = np.vstack([trees[0].sets().rows(), trees[1].sets().rows(), np.zeros(n, bool)])
     log_cm, f, support = np.zeros(40), np.zeros((40, len(asked), m + 10)), np.zeros((40, len(asked)))
     for index, tree in enumerate(trees):
-        matrix = np.vstack([tree.sets(), np.zeros(n)])
+        matrix = np.vstack([tree.sets().rows(), np.zeros(n)])
         w = literal.tensor_form(p, matrix)
         log_cm[index] = np.log(w.sum(axis=0)).sum()
         f[index] = (asked[:, None] == matrix).all(axis=2) @ w / w.sum(axis=0)
         support[index] = -np.expm1(np.log1p(-f[index]).sum(axis=1))
     weights = np.exp(log_cm + offsets - (log_cm + offsets).max())
     found = Scorer(np.log(p / (1 - p)), device=device).score(
-        np.array([merges_of(t) for t in trees]), asked, offsets
+        np.array([merges_of(t) for t in trees]), CellSets.from_rows(asked), offsets
     )
     np.testing.assert_allclose(found.log_cm, log_cm, rtol=1e-10, atol=1e-13)
     np.testing.assert_allclose(found.probability, np.average(f, axis=0, weights=weights), rtol=1e-10)
@@ -100,8 +101,8 @@ def test_extreme_odds_and_certain_entries(device):
     log_odds[:3, 5] = np.inf, np.inf, -np.inf
     w, trees = literal.precise_weights(log_odds), literal.lineage_trees(5)
     cm = [literal.consistent(w, tree, range(6)) for tree in trees]
-    merges = np.array([merges_of(Clades.from_sets(as_rows(tree, 5))) for tree in trees])
-    found = Scorer(log_odds, device=device).score(merges, as_rows(w, 5), np.zeros(len(trees)))
+    merges = np.array([merges_of(Clades.from_sets(as_sets(tree, 5))) for tree in trees])
+    found = Scorer(log_odds, device=device).score(merges, as_sets(w, 5), np.zeros(len(trees)))
     assert 0 < cm.count(0) < len(cm)
     np.testing.assert_allclose(found.log_cm, [float(mpmath.log(value)) for value in cm], rtol=1e-12)
     for row, clade in enumerate(w):
@@ -120,7 +121,7 @@ def test_5000_cells(device):
     trees = [
         random_tree(5000, 1),
         random_tree(5000, 2, 0.5),
-        Clades.from_sets(np.tri(5000, dtype=bool)[1:-1]),
+        Clades.from_sets(CellSets.from_rows(np.tri(5000, dtype=bool)[1:-1])),
     ]
     expected = []
     for tree in trees:

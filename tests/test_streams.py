@@ -80,7 +80,7 @@ def test_a_table_on_a_full_disk_is_one_error(words):
 
 KERNEL = """
 import resource, signal, sys
-from dendropy_bipart.jit import kernel
+from dendropy_bipart.kernels.jit import kernel
 if len(sys.argv) > 2:
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]), int(sys.argv[2])))

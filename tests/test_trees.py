@@ -22,7 +22,7 @@ def cells(names):
 
 def named_clades(tree, names):
     clades = match_tree(tree, cells(names))
-    return {"".join(np.array(list(names))[row]) for row in clades.sets()[clades.non_trivial]}
+    return {"".join(np.array(list(names))[row]) for row in clades.sets()[clades.non_trivial].rows()}
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_pruning_and_rebuilding_keep_the_clades(n, seed, data):
     tree, names = simulated.tree, simulated.genotypes.cells
     clades = match_tree(tree, simulated.genotypes)
     rebuilt = Clades.from_sets(clades.sets()[clades.non_trivial])
-    assert sorted(map(tuple, rebuilt.sets())) == sorted(map(tuple, clades.sets()))
+    assert sorted(map(tuple, rebuilt.sets().rows())) == sorted(map(tuple, clades.sets().rows()))
     kept = data.draw(st.frozensets(st.sampled_from(names), min_size=2))
     expected = {clade & kept for clade in clades_of(tree) if len(clade & kept) > 1}
     keep_cells(tree, simulated.genotypes.select(kept), set())

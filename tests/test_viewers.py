@@ -12,6 +12,7 @@ import toytree
 from Bio import Phylo
 
 import dendropy_bipart as bp
+from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.trees.nodes import build_tree, match_tree
 
 from .helpers import clades_of, command, figtree_labels, leaves_below
@@ -181,7 +182,7 @@ def test_the_report(folder, method):
     found = support.posterior.pairs(support.posterior.favourites(columns), columns).value
     every = (np.arange(128)[:, None] >> np.arange(7) & 1).astype(bool)
     np.testing.assert_allclose(
-        found, support.posterior.values(every).probability.value.max(axis=0), atol=0.03
+        found, support.posterior.values(CellSets.from_rows(every)).probability.value.max(axis=0), atol=0.03
     )
 
 

@@ -22,7 +22,8 @@ from ..io.matrices.reading import check_observed
 from ..io.outputs import check_outputs
 from ..io.trees.any_tree import read_inferred
 from ..io.trees.writing import format_trees
-from ..kernels.arrays import Bools, Floats
+from ..kernels.arrays import Floats
+from ..model.cell_sets import CellSets
 from ..model.certainty import check_certain_entries
 from ..model.clades import Clades
 from ..model.genotypes import Genotypes
@@ -88,7 +89,7 @@ class Job:
     genotypes: Genotypes
     tree: dendropy.Tree | None
     nodes: Clades | None
-    asked: Bools | None = None
+    asked: CellSets | None = None
     """Sets of cells whose values must be accurate, in place of the tree's."""
     notes: Sequence[str] = ()
     """What was done to the matrix and the tree."""
@@ -130,7 +131,9 @@ class Job:
         nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
         values = posterior.values(nodes.sets())
-        provenance = _provenance(posterior.replay(chosen), team, time.perf_counter() - started)
+        provenance = _provenance(
+            replace(chosen, **posterior.chosen_settings()), team, time.perf_counter() - started
+        )
         provenance |= {"tree_given": self.tree is not None, "method_asked": settings.method}
         provenance["notes"] = list(self.notes)
         support = Support(
@@ -164,7 +167,7 @@ def _choose(log_odds: Floats, settings: Settings, team: Team, control: Control) 
 def _solve(
     log_odds: Floats,
     settings: Settings,
-    sets: Bools | None,
+    sets: CellSets | None,
     tree: Clades | None,
     plan: "Plan | None",
     team: Team,

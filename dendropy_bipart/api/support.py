@@ -14,6 +14,7 @@ import pandas as pd
 from ..errors import Unfinished
 from ..io.files import PathLike
 from ..kernels.arrays import Floats, Ints
+from ..model.cell_sets import CellSets
 from ..model.clades import Clades
 from ..model.genotypes import Genotypes
 from ..model.posterior import CladeValues, Estimate, Posterior
@@ -70,7 +71,7 @@ class Support:
 
         Raises `Unfinished` if the value is short of the accuracy asked for.
         """
-        values = self.posterior.values(self.genotypes.members(clade)[None])
+        values = self.posterior.values(CellSets.from_rows(self.genotypes.members(clade)[None]))
         return self._converged_value(values.support, "support")
 
     def _converged_value(self, estimate: Estimate, what: str) -> float:

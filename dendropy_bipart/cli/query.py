@@ -12,6 +12,7 @@ from ..errors import InputError, naming
 from ..io.hdf5.results import holds_result, load
 from ..io.pairs import read_clade_matrix, read_pairs, split_names
 from ..io.tables import write_table
+from ..model.cell_sets import CellSets
 from ..model.clades import Clades
 from ..model.genotypes import Genotypes
 from ..model.questions import Questions
@@ -62,8 +63,8 @@ def query(
         known = read.genotypes
         questions = read_questions(known, inputs.cells is not None)
         team = Team(threads)
-        star = Clades.from_sets(questions.sets[:0])
-        job = Job(known, None, star, np.unique(questions.sets, axis=0))
+        star = Clades.from_sets(CellSets.none(len(known.cells)))
+        job = Job(known, None, star, CellSets.from_rows(np.unique(questions.sets, axis=0)))
         with stopping_on_signals(team.interrupt), showing_progress(quiet) as progress:
             support = job.run(settings, team, Control(progress, None, team.interrupt))
         if not quiet:

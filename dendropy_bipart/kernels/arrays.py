@@ -23,6 +23,18 @@ def aligned_zeros(*shape: int) -> Floats:
     return buffer[start : start + size].reshape(shape)
 
 
+def round_up(count: int, multiple: int) -> int:
+    return count + -count % multiple
+
+
+def pad_columns(array: NDArray[Any], multiple: int, fill: float = 0.0) -> Floats:
+    """An aligned copy in doubles, with the last axis filled up to a multiple."""
+    *rows, n_columns = array.shape
+    padded = aligned_zeros(*rows, round_up(n_columns, multiple))
+    padded[..., :n_columns], padded[..., n_columns:] = array, fill
+    return padded
+
+
 def distinct_columns(matrix: Floats) -> tuple[Floats, Ints, Ints]:
     """Return the different columns, which of them each original column is, and how often each occurs."""
     rows = np.ascontiguousarray(matrix.T + 0.0)  # Adding zero turns -0.0 into 0.0.

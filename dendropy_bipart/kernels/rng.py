@@ -43,12 +43,12 @@ def accept(rng: Generator, log_ratio: float) -> bool:
 @kernel
 def draw_from_logs(rng: Generator, logs: Floats) -> int:
     """Draw an index in proportion to exp(logs), which are overwritten."""
-    top, total = -np.inf, 0.0
+    largest, total = -np.inf, 0.0
     for value in logs:
-        top = max(top, value)
+        largest = max(largest, value)
     for index in range(len(logs)):
-        if logs[index] > top - 40.0:
-            total += math.exp(logs[index] - top)
+        if logs[index] > largest - 40.0:
+            total += math.exp(logs[index] - largest)
         logs[index] = total
     threshold, index = uniform(rng) * total, 0
     while logs[index] <= threshold:

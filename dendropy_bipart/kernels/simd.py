@@ -14,22 +14,22 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-Lanes = Any
+Vector = Any
 """What a vector is called in annotations; it has no Python counterpart."""
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
     def __init__(self, width: int) -> None:
         self.width = width
-        super().__init__(name=f"Lanes{width}")
+        super().__init__(name=f"Vector{width}")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(_DOUBLE, vector.width))
 
 
 def _shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
@@ -38,7 +38,7 @@ def _shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
 
 def _elementwise(emit: Callable[..., Any], *operands: Any) -> Any:
     """Type an operation on doubles or vectors, repeating a double across the lanes where they mix."""
-    result = next((operand for operand in operands if isinstance(operand, _LanesType)), types.float64)
+    result = next((operand for operand in operands if isinstance(operand, _VectorType)), types.float64)
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def widen(value: Any, kind: Any) -> Any:
@@ -64,7 +64,7 @@ def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
         def implementation(left: Any, right: Any) -> Any:
             return apply(left, right)
 
-        return implementation if isinstance(left, _LanesType) or isinstance(right, _LanesType) else None
+        return implementation if isinstance(left, _VectorType) or isinstance(right, _VectorType) else None
 
     for symbol in symbols:
         overload(symbol, jit_options={"forceinline": True})(choose)
@@ -147,7 +147,7 @@ def power_of_two(context: Any, exponent: Any) -> Any:
 def halves(context: Any, vector: Any) -> Any:
     """The lower and upper half of a vector; the halves of two lanes are plain doubles."""
     half = vector.width // 2
-    result = types.UniTuple(_LanesType(half) if half > 1 else types.float64, 2)
+    result = types.UniTuple(_VectorType(half) if half > 1 else types.float64, 2)
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if half == 1:
@@ -167,7 +167,7 @@ def joined(context: Any, lower: Any, upper: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.shuffle_vector(*values, picks)
 
-    return _LanesType(2 * lower.width)(lower, upper), codegen
+    return _VectorType(2 * lower.width)(lower, upper), codegen
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, width: int) -> Any:
@@ -191,7 +191,7 @@ def load(context: Any, array: Any, row: Any, width: Any) -> Any:
         address = _address(context, builder, signature, values, width.literal_value)
         return builder.load(address, align=8)
 
-    return _LanesType(width.literal_value)(array, row, width), codegen
+    return _VectorType(width.literal_value)(array, row, width), codegen
 
 
 @intrinsic
@@ -212,7 +212,7 @@ def filled(context: Any, value: Any, width: Any) -> Any:
     """A vector of the constant `width` with `value` in every lane."""
     if not isinstance(width, types.IntegerLiteral):
         return None
-    result = _LanesType(width.literal_value)
+    result = _VectorType(width.literal_value)
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         single = builder.insert_element(ir.Constant(ir.VectorType(_DOUBLE, 1), None), values[0], _INT32(0))

@@ -14,15 +14,15 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from .arrays import Floats, aligned_zeros
+from .arrays import Floats, aligned_zeros, round_up
 from .jit import inline
-from .simd import Lanes, exponent_of, filled, fma, halves, load, mantissa_of, maximum, power_of_two, store
+from .simd import Vector, exponent_of, filled, fma, halves, load, mantissa_of, maximum, power_of_two, store
 
 Number = Any
 Numbers = Floats
 
 WIDTH = 16
-"""Lanes in a vector of numbers."""
+"""Vector in a vector of numbers."""
 PLAIN_RANGE = 660.0
 """Logs up to this fit a plain number, with room for long sums, and what underflows is negligible."""
 
@@ -41,7 +41,7 @@ def needs_wide(log_odds: Floats) -> bool:
 
 
 def new_numbers(count: int, *, wide: bool) -> Numbers:
-    padded = -(-count // WIDTH) * WIDTH
+    padded = round_up(count, WIDTH)
     return aligned_zeros(2, padded) if wide else aligned_zeros(padded)
 
 
@@ -63,7 +63,7 @@ def _by_kind(plain: Callable[..., Any], wide: Callable[..., Any]) -> Callable[..
 
 
 @inline
-def _exp(logs: Lanes) -> tuple[Lanes, Lanes]:
+def _exp(logs: Vector) -> tuple[Vector, Vector]:
     exponent = fma(logs, 1 / LN2, _ROUNDER) - _ROUNDER
     rest = fma(exponent, -LN2_ERROR, fma(exponent, -LN2, logs))
     mantissa = rest * 0.0
@@ -73,14 +73,14 @@ def _exp(logs: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def exp(logs: Lanes) -> Lanes:
+def exp(logs: Vector) -> Vector:
     """For finite arguments up to 709."""
     mantissa, exponent = _exp(logs)
     return mantissa * power_of_two(exponent)
 
 
 @inline
-def _log(value: Lanes, exponent: Lanes) -> Lanes:
+def _log(value: Vector, exponent: Vector) -> Vector:
     shift = exponent_of(value * math.sqrt(2.0))
     centred = value * power_of_two(0.0 - shift)
     odd = (centred - 1.0) / (centred + 1.0)
@@ -91,7 +91,7 @@ def _log(value: Lanes, exponent: Lanes) -> Lanes:
 
 
 @inline
-def lane_sum(vector: Lanes) -> float:
+def lane_sum(vector: Vector) -> float:
     lower, upper = halves(vector)
     lower8, upper8 = halves(lower + upper)
     lower4, upper4 = halves(lower8 + upper8)
@@ -107,7 +107,7 @@ def _put_wide(array: Numbers, index: int, number: Number) -> None:
     array[0, index], array[1, index] = number
 
 
-def lane_access(width: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def vector_access(width: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """The functions that get and put the vectors of an array, `width` numbers at a time."""
 
     def put_wide(array: Numbers, row: int, number: Number) -> None:
@@ -147,7 +147,7 @@ def _less_wide(left: Number, right: Number) -> bool:
 
 get = _by_kind(lambda array, index: array[index], lambda array, index: (array[0, index], array[1, index]))
 put = _by_kind(_put_plain, _put_wide)
-get_lanes, put_lanes = lane_access(WIDTH)
+get_vector, put_vector = vector_access(WIDTH)
 
 zero = _by_kind(lambda array: 0.0, lambda array: (1.0, ZERO_EXPONENT))
 one = _by_kind(lambda array: 1.0, lambda array: (1.0, 0.0))
@@ -168,7 +168,7 @@ log = _by_kind(lambda number: _log(number, 0.0), lambda number: _log(number[0], 
 def fill_from_logs(numbers: Numbers, logs: Floats, factor: float) -> None:
     """Set the numbers to exp(factor * logs); `logs` is contiguous and fills whole vectors."""
     for row in range(logs.size // WIDTH):
-        put_lanes(numbers, row, from_logs(numbers, load(logs, row, WIDTH) * factor))
+        put_vector(numbers, row, from_logs(numbers, load(logs, row, WIDTH) * factor))
 
 
 @inline

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels.arrays import Bools, Ints
+from .cell_sets import CellSets
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,16 +19,16 @@ class Clades:
     """A leaf's row of the matrix, and -1 for an inner node."""
 
     @classmethod
-    def from_sets(cls, sets: Bools) -> "Clades":
-        """Build the tree whose non-trivial clades are the rows of `sets`, which nest or are disjoint."""
-        n_cells = sets.shape[1]
-        inner = [np.ones(n_cells, dtype=bool)] if n_cells > 1 else []
-        inner += sorted(sets, key=lambda members: -members.sum())
+    def from_sets(cls, sets: CellSets) -> "Clades":
+        """Build the tree with these non-trivial clades, which nest or are disjoint."""
+        n_cells = sets.n_cells
+        inner = [np.arange(n_cells)] if n_cells > 1 else []
+        inner += [sets.cells_of(index) for index in np.argsort(-sets.size, kind="stable")]
         children: list[list[tuple[int, int]]] = [[] for _ in range(len(inner) + 1)]
         holder = np.full(n_cells, -1)
-        for index, members in enumerate(inner):
-            children[holder[members.argmax()]].append((members.argmax(), index))
-            holder[members] = index
+        for index, cells in enumerate(inner):
+            children[holder[cells[0]]].append((cells.min(), index))
+            holder[cells] = index
         for cell in range(n_cells):
             children[holder[cell]].append((cell, -1))
         return cls._from_children(children)
@@ -35,13 +36,13 @@ class Clades:
     @classmethod
     def from_columns(cls, matrix: Bools) -> "Clades":
         """The tree that a conflict-free matrix of cells by mutations yields."""
-        sets = np.unique(matrix.T, axis=0)
-        return cls.from_sets(sets[(sets.sum(axis=1) > 1) & ~sets.all(axis=1)])
+        sets = CellSets.from_rows(np.unique(matrix.T, axis=0))
+        return cls.from_sets(sets[~sets.trivial])
 
     @classmethod
     def from_places(cls, parent: Ints, places: Ints) -> "Clades":
         """Hang each cell from a node of a tree in preorder, and drop the nodes that add no clade."""
-        # A subtree is known by its earliest cell and its top: a node, or -1 where it is that cell alone.
+        # A subtree is known by its earliest cell and its root: a node, or -1 where it is that cell alone.
         below: list[list[tuple[int, int]]] = [[] for _ in range(len(parent) + 1)]
         for cell, place in enumerate(places.tolist()):
             below[place].append((cell, -1))
@@ -93,12 +94,11 @@ class Clades:
         return (self.cell < 0) & (self.parent >= 0)
 
     def cells_of(self, node: int) -> Ints:
-        return self.leaf_order[self.start[node] : self.start[node] + self.size[node]]
+        return self.sets().cells_of(node)
 
-    def sets(self) -> Bools:
-        """Nodes by cells."""
-        place = np.argsort(self.leaf_order)
-        return (self.start[:, None] <= place) & (place < (self.start + self.size)[:, None])
+    def sets(self) -> CellSets:
+        """The cells below each node."""
+        return CellSets(self.leaf_order, self.start, self.size, len(self.leaf_order))
 
 
 def common_ancestors(parent: Ints, first: Ints, last: Ints) -> Ints:

@@ -1,10 +1,12 @@
 """What an engine returns: something that answers questions about sets of cells."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from ..kernels.arrays import Bools, Floats, Ints
-from ..runtime.settings import Settings
+from .cell_sets import CellSets
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,11 @@ class Estimate:
 
     def at(self, rows: Ints, columns: Ints) -> "Estimate":
         return Estimate(self.value[rows, columns], self.se[rows, columns], self.converged[rows, columns])
+
+    def without(self, undefined: Bools) -> "Estimate":
+        """With NaN for the values that have no meaning, and so cannot be short of any accuracy."""
+        blank = np.where(undefined, np.nan, 0.0)
+        return Estimate(self.value + blank, self.se + blank, self.converged | undefined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +42,8 @@ class Posterior(Protocol):
     @property
     def method(self) -> str: ...
 
-    def values(self, sets: Bools) -> CladeValues:
-        """Everything about the sets of cells in the rows of `sets`."""
+    def values(self, sets: CellSets) -> CladeValues:
+        """Everything about these sets of cells."""
 
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
         """f of each row of `sets` with the mutation beside it."""
@@ -44,11 +51,11 @@ class Posterior(Protocol):
     def favourites(self, mutations: Ints) -> Bools:
         """For each of these mutations, the likeliest set of cells found."""
 
-    def majority(self) -> Bools:
+    def majority(self) -> CellSets:
         """The non-trivial clades whose support exceeds one half."""
 
-    def replay(self, settings: Settings) -> Settings:
-        """The settings that repeat the run: those given, with what the engine chose filled in."""
+    def chosen_settings(self) -> dict[str, Any]:
+        """The settings that the engine chose. With those given, they repeat the run."""
 
     def verdict(self) -> str:
         """How accurate the values are, in plain words."""

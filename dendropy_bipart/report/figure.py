@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
+from scipy.special import expit
 
 from ..api.support import FAIR_PROBABILITY, Support
 from ..errors import InputError
@@ -155,7 +156,7 @@ def _draw_matrix(axes: Axes, key: Axes, support: Support) -> None:
     )
     log_odds = genotypes.log_odds[np.ix_(nodes.leaf_order, order)]
     if genotypes.fp is None:
-        image, colours = np.exp(-np.logaddexp(0, -log_odds)), mpl.colormaps["Greys"]
+        image, colours = expit(log_odds), mpl.colormaps["Greys"]
         entries = [
             Patch(facecolor=colours(value), edgecolor="0.5", label=f"P = {value:g}")
             for value in (0.0, 0.5, 1.0)

@@ -8,7 +8,8 @@ from html import escape
 import numpy as np
 
 from ..api.support import FAIR_PROBABILITY, Support
-from ..kernels.arrays import Bools
+from ..kernels.arrays import Ints
+from ..model.cell_sets import CellSets
 from .figure import draw, save
 
 _ROWS, _DOUBTFUL = 200, 0.95
@@ -66,8 +67,8 @@ def _number(value: float, se: float, converged: bool) -> str:
     return f"<span>{text}</span>" if converged else f"<span>{text}</span> (not converged)"
 
 
-def _cells(support: Support, members: Bools) -> str:
-    names = [escape(support.genotypes.cells[row]) for row in np.flatnonzero(members)]
+def _cells(support: Support, cells: Ints) -> str:
+    names = [escape(support.genotypes.cells[row]) for row in np.sort(cells)]
     if len(names) <= 6:
         return ", ".join(names) or "no cell"
     return f"<details><summary>{len(names):,} cells</summary>{', '.join(names)}</details>"
@@ -79,7 +80,7 @@ def _clades(support: Support) -> str:
     rows = (
         [
             support.node_names[node],
-            _cells(support, sets[node]),
+            _cells(support, sets.cells_of(node)),
             *(
                 _number(part.value[node], part.se[node], part.converged[node])
                 for part in (values.support, values.transfer)
@@ -103,18 +104,19 @@ def _mutations(support: Support) -> str:
     shown = doubtful[:_ROWS]
     ranked = np.argsort(-f.value[:, shown], axis=0, kind="stable")
     best, second = ranked[0], ranked[min(1, len(sets) - 1)]
-    others = support.posterior.favourites(shown).reshape(len(shown), sets.shape[1])
-    others = np.where((others == sets[best]).all(axis=1, keepdims=True), sets[second], others)
+    others = support.posterior.favourites(shown).reshape(len(shown), sets.n_cells)
+    others = np.where((others == sets[best].rows()).all(axis=1, keepdims=True), sets[second].rows(), others)
     found = support.posterior.pairs(others, shown) if len(shown) else f
-    node_of = {members.tobytes(): name for members, name in zip(sets, support.node_names, strict=True)}
+    node_of = dict(zip(sets.hashes().tolist(), support.node_names, strict=True))
+    hashes = CellSets.from_rows(others).hashes().tolist()
 
     def alternative(row: int) -> list[str]:
-        node = node_of.get(others[row].tobytes())
+        node = node_of.get(hashes[row])
         if node is not None and found.value[row] < FAIR_PROBABILITY:
             return ["none", "", ""]
         return [
             "off the tree" if node is None else escape(node),
-            _cells(support, others[row]),
+            _cells(support, np.flatnonzero(others[row])),
             _number(found.value[row], found.se[row], found.converged[row]),
         ]
 

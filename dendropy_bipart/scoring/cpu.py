@@ -8,12 +8,12 @@ import numpy as np
 from ..kernels.arrays import Floats, Ints, aligned_zeros
 from ..kernels.jit import inline, kernel
 from ..kernels.simd import filled, fma, halves, load, maximum, store
-from ..kernels.wide import Numbers, exp, lane_access, lane_sum, log, new_numbers, plus, times
+from ..kernels.wide import Numbers, exp, lane_sum, log, new_numbers, plus, times, vector_access
 from ..runtime.parallel import Team
 from .merges import STACK_DEPTH, Merges
 from .tables import BLOCK, IMPOSSIBLE, Odds, Sets, Tables
 
-_get, _put = lane_access(BLOCK)
+_get, _put = vector_access(BLOCK)
 _TILE = 16
 """Trees that use a block of columns while it is in the first-level cache."""
 _PER_THREAD = 2_000_000
@@ -31,7 +31,7 @@ class CpuBackend:
     name = "the CPU"
 
     def __init__(self, tables: Tables, threads: int | None) -> None:
-        self._tables, self._threads = tables, Team(threads).threads
+        self._tables, self._team = tables, Team(threads)
 
     def run(self, trees: Merges, sets: Sets, offsets: Floats) -> tuple[Floats, Floats]:
         tables, log_cm = self._tables, np.zeros(len(trees))
@@ -44,9 +44,9 @@ class CpuBackend:
             _score(trees[part], tables.odds, sets, offsets[part], scratch, log_cm[part], sums)
             return sums
 
-        count = min(self._threads, 1 + trees.size * width // (2 * _PER_THREAD))
+        count = min(self._team.threads, 1 + trees.size * width // (2 * _PER_THREAD))
         parts = [slice(len(trees) * part // count, len(trees) * (part + 1) // count) for part in range(count)]
-        return log_cm, work(0, parts[0]) if count == 1 else np.sum(Team(count).gather(parts, work), axis=0)
+        return log_cm, work(0, parts[0]) if count == 1 else np.sum(self._team.gather(parts, work), axis=0)
 
 
 @inline
@@ -54,21 +54,21 @@ def _log_sum(rows: Merges, odds: Odds, block: int, stack: Numbers, log_sums: Flo
     """A clade's odds are the product of its children's, so no exponential is needed."""
     n_cells, depth = len(rows) + 1, 0
     first_cell = block * n_cells
-    total = top = _get(odds.trivial, block)
+    total = clade = _get(odds.trivial, block)
     for row in range(len(rows)):
         first, marked = rows[row, 0], rows[row, 1]
         second = max(marked, ~marked)
         if first < n_cells:
-            _put(stack, depth, top)
+            _put(stack, depth, clade)
             depth += 1
-            top = times(_get(odds.cells, first_cell + first), _get(odds.cells, first_cell + second))
+            clade = times(_get(odds.cells, first_cell + first), _get(odds.cells, first_cell + second))
         elif second < n_cells:
-            top = times(top, _get(odds.cells, first_cell + second))
+            clade = times(clade, _get(odds.cells, first_cell + second))
         else:
             depth -= 1
-            top = times(top, _get(stack, depth))
+            clade = times(clade, _get(stack, depth))
         if marked >= 0:
-            total = plus(total, top)
+            total = plus(total, clade)
     store(log_sums, block, log(times(total, _get(odds.unit, block))))
 
 

@@ -9,13 +9,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from ..kernels.arrays import Floats, Indices, Ints, aligned_zeros, distinct_columns
+from ..kernels.arrays import Floats, Indices, Ints, aligned_zeros, distinct_columns, pad_columns
 from ..kernels.jit import inline, kernel
 from ..kernels.rng import Generator, uniform
 from ..kernels.simd import filled, fma, load, maximum, store
 from ..kernels.wide import WIDTH, exp, lane_sum
-from .merges import Merges, new_order_scratch, put_in_stack_order
+from .merges import Merges, OrderScratch, new_order_scratch, put_in_stack_order
 
 _SHARED, _SPAN, _KEEP_SMALLER = 10.0, 10.0, 0.8
 
@@ -36,15 +37,13 @@ class _Scratch(NamedTuple):
     rows: Indices
     steps: Floats
     """For each step: the least distance, the scale, the total weight, and the merged pair's distance."""
-    order: Ints
+    order: OrderScratch
 
 
 def new_cells(log_odds: Floats) -> Cells:
     distinct, _, counts = distinct_columns(log_odds)
-    n_cells, padding = len(log_odds), -len(counts) % WIDTH
-    profiles = aligned_zeros(n_cells, len(counts) + padding)
-    profiles[:, : len(counts)] = np.exp(-np.logaddexp(0, -distinct))
-    cells = Cells(profiles, np.pad(counts, (0, padding)).astype(float), np.zeros(n_cells**2 // 2 + WIDTH))
+    distances = np.zeros(len(log_odds) ** 2 // 2 + WIDTH)
+    cells = Cells(pad_columns(expit(distinct), WIDTH), pad_columns(counts, WIDTH), distances)
     _fill_distances(cells)
     return cells
 

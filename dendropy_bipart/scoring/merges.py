@@ -8,10 +8,13 @@ Rows stand in *stack order*: postorder, with the larger child first and of equal
 lowest cell. So equal binary trees have equal arrays, and a tree is evaluated on a stack of log2(n).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..kernels.arrays import Indices, Ints
 from ..kernels.jit import inline, kernel
+from ..model.cell_sets import CellSets, cell_keys
 from ..model.clades import Clades
 
 Merges = Indices
@@ -20,13 +23,20 @@ Merges = Indices
 STACK_DEPTH = 24
 
 
-def new_order_scratch(n_cells: int) -> Ints:
-    return np.zeros((4, 2 * n_cells), np.int64)
+class OrderScratch(NamedTuple):
+    downward: Ints
+    """The rows, each after the one that uses it."""
+    size: Ints
+    lowest: Ints
+    """How many cells each node has, and the lowest of them."""
+    place: Ints
+    """The row that each inner node gets in stack order."""
 
 
-def cell_keys(n_cells: int) -> Ints:
-    """Random numbers whose sum, wrapping around, identifies a set of cells."""
-    return np.random.default_rng(0).integers(2**63, size=n_cells)
+def new_order_scratch(n_cells: int) -> OrderScratch:
+    downward, size, lowest, place = np.zeros((4, 2 * n_cells), np.int64)
+    size[:n_cells], lowest[:n_cells] = 1, np.arange(n_cells)
+    return OrderScratch(downward, size, lowest, place)
 
 
 @inline
@@ -39,33 +49,51 @@ def _second(merge: Indices) -> int:
     return max(merge[1], ~merge[1]) + 0
 
 
-@kernel
-def put_in_stack_order(rows: Indices, scratch: Ints, ordered: Indices) -> None:
-    """Copy one tree, whose rows may stand in any order so long as the root's is last."""
-    n_cells, order, rank, place, label = len(rows) + 1, scratch[0], scratch[1], scratch[2], scratch[3]
-    for cell in range(n_cells):
-        rank[cell], label[cell] = 2 * n_cells - 1 - cell, cell  # Size times n, plus more for a lower cell.
-    order[0], count = len(rows) - 1, min(1, len(rows))
+@inline
+def _list_downward(rows: Indices, downward: Ints) -> None:
+    """Breadth first from the root. A cell is written too, to spare a branch, and then overwritten."""
+    n_cells = len(rows) + 1
+    downward[0], count = len(rows) - 1, min(1, len(rows))
     for position in range(len(rows)):
-        for child in (_first(rows[order[position]]), _second(rows[order[position]])):
-            order[count] = child - n_cells
+        for child in (_first(rows[downward[position]]), _second(rows[downward[position]])):
+            downward[count] = child - n_cells
             count += child >= n_cells
+
+
+@inline
+def _measure_subtrees(rows: Indices, scratch: OrderScratch) -> None:
+    n_cells, size, lowest = len(rows) + 1, scratch.size, scratch.lowest
     for position in range(len(rows) - 1, -1, -1):
-        row = order[position]
-        one, other = divmod(rank[rows[row, 0]], n_cells), divmod(rank[_second(rows[row])], n_cells)
-        rank[n_cells + row] = (one[0] + other[0]) * n_cells + max(one[1], other[1])
-    place[len(rows) + n_cells - 1] = len(rows) - 1
-    for row in order[: len(rows)]:
+        row = scratch.downward[position]
+        first, second = _first(rows[row]), _second(rows[row])
+        size[n_cells + row] = size[first] + size[second]
+        lowest[n_cells + row] = min(lowest[first], lowest[second])
+
+
+@kernel
+def put_in_stack_order(rows: Indices, scratch: OrderScratch, ordered: Indices) -> None:
+    """Copy one tree, whose rows may stand in any order so long as the root's is last."""
+    n_cells, size, lowest, place = len(rows) + 1, scratch.size, scratch.lowest, scratch.place
+    _list_downward(rows, scratch.downward)
+    _measure_subtrees(rows, scratch)
+    place[n_cells + len(rows) - 1] = len(rows) - 1
+    for row in scratch.downward[: len(rows)]:
         first, second, here = _first(rows[row]), _second(rows[row]), place[n_cells + row]
-        if rank[first] < rank[second]:
+        if size[first] < size[second] or (size[first] == size[second] and lowest[first] > lowest[second]):
             first, second = second, first
-        place[second], place[first] = here - 1, here - rank[second] // n_cells
-        for child in (first, second):
-            label[child] = child if child < n_cells else n_cells + place[child]
-        ordered[here, 0], ordered[here, 1] = (
-            label[first],
-            label[second] if rows[row, 1] >= 0 else ~label[second],
-        )
+        # The second child's subtree fills the rows just before this one: one fewer than it has cells.
+        place[second], place[first] = here - 1, here - size[second]
+        first = first if first < n_cells else n_cells + place[first]
+        second = second if second < n_cells else n_cells + place[second]
+        ordered[here, 0], ordered[here, 1] = first, second if rows[row, 1] >= 0 else ~second
+
+
+def sets_of_merges(rows: Indices) -> CellSets:
+    """The cells below each node of a binary tree, and last the empty set."""
+    n_cells = len(rows) + 1
+    parent = np.zeros(2 * n_cells, np.int64)
+    parent[rows] = n_cells + np.arange(len(rows))[:, None]
+    return CellSets.of_nodes(parent.tolist(), range(2 * len(rows)), n_cells)
 
 
 def merges_of(clades: Clades) -> Indices:
@@ -114,7 +142,7 @@ def tree_hashes(trees: Merges) -> Indices:
 
 
 @kernel
-def _fill_neighbours(trees: Merges, rows: Indices, scratch: Ints, found: Merges) -> None:
+def _fill_neighbours(trees: Merges, rows: Indices, scratch: OrderScratch, found: Merges) -> None:
     n_cells, count = trees.shape[1] + 1, 0
     for tree in trees:
         for row in range(len(rows)):

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..kernels.arrays import Bools, Floats
+from ..kernels.arrays import Floats
+from ..model.cell_sets import CellSets
 from ..runtime.settings import Device
 from .cpu import CpuBackend
 from .gpu import GpuBackend
@@ -43,14 +44,14 @@ class Scorer:
         self._backend: Backend = (
             GpuBackend(self._tables, local_rank) if on_gpu else CpuBackend(self._tables, threads)
         )
-        self._no_sets = self._tables.sets(np.zeros((0, len(log_odds)), bool))[0]
+        self._no_sets = self._tables.sets(CellSets.none(len(log_odds)))[0]
         self.device = self._backend.name
 
     def log_cm(self, trees: Merges) -> Floats:
         """The log probability that the matrix fits each tree."""
         return self._backend.run(trees, self._no_sets, np.full(len(trees), -np.inf))[0]
 
-    def score(self, trees: Merges, sets: Bools, offsets: Floats) -> Scores:
+    def score(self, trees: Merges, sets: CellSets, offsets: Floats) -> Scores:
         """Score the trees, and in the same pass average over them with weights CM * exp(offsets).
 
         Weights are taken relative to the first tree's. If another's is so much larger that digits

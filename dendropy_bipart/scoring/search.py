@@ -34,18 +34,20 @@ def climb(trees: Merges, scorer: Scorer, go_on: Callable[[], bool]) -> tuple[Mer
 
 
 @dataclass(frozen=True, eq=False)
-class Flood:
+class Neighbourhood:
     trees: Merges
     log_cm: Floats
     obstacle: str
     """Why it stopped early, or "" if it is complete."""
 
 
-def flood(peaks: Merges, scorer: Scorer, shore: float, most_trees: float, go_on: Callable[[], bool]) -> Flood:
+def expand_neighbours(
+    peaks: Merges, scorer: Scorer, frontier_share: float, most_trees: float, go_on: Callable[[], bool]
+) -> Neighbourhood:
     """Score the unseen neighbours of every tree within `_CUTOFF` of the best, until there are none.
 
     Poor trees can outweigh good ones by their number, so the cutoff widens until the trees whose
-    neighbours were not looked at hold less than the share `shore` of the weight.
+    neighbours were not looked at hold less than the share `frontier_share` of the weight.
     """
     seen, first = np.unique(tree_hashes(peaks), return_index=True)
     trees, scores, cutoff = peaks[first], scorer.log_cm(peaks[first]), _CUTOFF
@@ -54,12 +56,12 @@ def flood(peaks: Merges, scorer: Scorer, shore: float, most_trees: float, go_on:
         due = np.flatnonzero(~opened & (scores >= scores.max() - cutoff))
         if not len(due):
             weights = np.exp(scores - scores.max())
-            if weights[~opened].sum() <= shore * weights.sum():
-                return Flood(trees, scores, "")
+            if weights[~opened].sum() <= frontier_share * weights.sum():
+                return Neighbourhood(trees, scores, "")
             cutoff += _WIDENING
             continue
         if len(seen) > most_trees or not go_on():
-            return Flood(trees, scores, "memory" if len(seen) > most_trees else "time")
+            return Neighbourhood(trees, scores, "memory" if len(seen) > most_trees else "time")
         due = due[np.argsort(-scores[due], kind="stable")[: _batch_size(trees)]]
         opened[due], around = True, neighbours(trees[due])
         hashes, first = np.unique(tree_hashes(around), return_index=True)
@@ -70,4 +72,4 @@ def flood(peaks: Merges, scorer: Scorer, shore: float, most_trees: float, go_on:
         worth = around_scores >= scores.max() - _KEPT
         trees, scores = np.concatenate([trees, around[worth]]), np.append(scores, around_scores[worth])
         opened = np.append(opened, np.zeros(worth.sum(), bool))
-    return Flood(trees, scores, "impossible")
+    return Neighbourhood(trees, scores, "impossible")

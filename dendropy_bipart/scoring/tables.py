@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import Bools, Floats, Ints, aligned_zeros, distinct_columns
+from ..kernels.arrays import Bools, Floats, Ints, aligned_zeros, distinct_columns, pad_columns
 from ..kernels.wide import LN2, LN2_ERROR, Numbers, needs_wide
-from .merges import cell_keys
+from ..model.cell_sets import CellSets, cell_keys
 
 BLOCK = 32
 """Columns that go together: a vector on the CPU, a warp on a GPU."""
@@ -44,8 +44,8 @@ class Sets(NamedTuple):
 class Tables:
     def __init__(self, log_odds: Floats) -> None:
         distinct, self.column, counts = distinct_columns(log_odds)
-        self.n_cells, padding = len(log_odds), -len(counts) % BLOCK
-        self._log_odds = logs = np.pad(distinct, ((0, 0), (0, padding)), constant_values=-np.inf)
+        self.n_cells = len(log_odds)
+        self._log_odds = logs = pad_columns(distinct, BLOCK, -np.inf)
         self.wide = needs_wide(distinct)
 
         exponents = np.clip(logs / LN2, -_CERTAIN, _CERTAIN).round().astype(np.float64)
@@ -55,8 +55,8 @@ class Tables:
         mantissas: Floats = np.exp(
             np.where(known, logs - exponents * high - exponents * (LN2 - high + LN2_ERROR), 0.0)
         )
-        top = np.maximum(exponents.max(axis=0), 0)
-        trivial = (mantissas * np.exp2(exponents - top)).sum(axis=0) + np.exp2(-top)
+        largest = np.maximum(exponents.max(axis=0), 0)
+        trivial = (mantissas * np.exp2(exponents - largest)).sum(axis=0) + np.exp2(-largest)
         unit, unit_exponent = np.ones(logs.shape[1]), np.zeros(logs.shape[1])
         for mantissa, exponent, likely in zip(mantissas, exponents, logs > 0, strict=True):
             unit, shift = np.frexp(unit / np.where(likely, mantissa, 1.0))
@@ -67,9 +67,9 @@ class Tables:
 
         self.odds = Odds(
             cells=self._numbers(blocked(mantissas), blocked(exponents)),
-            trivial=self._numbers(trivial, top),
+            trivial=self._numbers(trivial, largest),
             unit=self._numbers(unit, unit_exponent),
-            counts=np.pad(counts, (0, padding)).astype(float),
+            counts=pad_columns(counts, BLOCK),
             offset=-math.fsum(np.log1p(np.exp(-np.abs(distinct))).sum(axis=0) * counts),
         )
 
@@ -87,13 +87,14 @@ class Tables:
         broken = inside @ np.isinf(if_present) + outside @ np.isinf(if_absent)
         return np.where(broken > 0, 2 * IMPOSSIBLE, -costs)
 
-    def sets(self, sets: Bools) -> tuple[Sets, Ints, Floats]:
+    def sets(self, sets: CellSets) -> tuple[Sets, Ints, Floats]:
         """The table for some sets of cells, each set's row, and its share of that row's weight."""
-        keys, sizes, logs = cell_keys(self.n_cells), sets.sum(axis=1), self.log_weights(sets)
-        real = (sizes > 1) & (sizes < self.n_cells)
-        hashes, first, which = np.unique(sets[real] @ keys, return_index=True, return_inverse=True)
+        logs, real = np.zeros((len(sets), self._log_odds.shape[1])), ~sets.trivial
+        for chunk in sets.chunks():
+            logs[chunk] = self.log_weights(sets[chunk].rows())
+        hashes, first, which = np.unique(sets[real].hashes(), return_index=True, return_inverse=True)
         rows = np.zeros(len(sets), np.int64)
         rows[real] = which + 1
         # Row 0 is as heavy as the heaviest trivial set asked about, so no share of it exceeds 1.
         table = np.vstack([logs[~real].max(axis=0, initial=2 * IMPOSSIBLE), logs[real][first]])
-        return Sets(table, hashes, keys), rows, np.exp(logs - table[rows])
+        return Sets(table, hashes, cell_keys(self.n_cells)), rows, np.exp(logs - table[rows])

@@ -9,16 +9,17 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from ...errors import InputError
-from ...kernels.arrays import Bools, Floats
+from ...kernels.arrays import Floats
 from ...kernels.rng import new_generator
+from ...model.cell_sets import CellSets
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings, Weighting
 from ...scoring.draw import draw_trees, new_cells
 from ...scoring.scorer import Scorer
-from ...scoring.search import climb, flood
+from ...scoring.search import climb, expand_neighbours
 from .result import TreePosterior
-from .weighted_trees import TAIL, Harvest, heaviest
+from .weighted_trees import TAIL, WeightedTrees, heaviest
 
 MAX_CELLS = 5000
 _SAMPLES = {Weighting.DISTINCT: 1000, Weighting.IMPORTANCE: 100_000}
@@ -33,7 +34,7 @@ _FAULTS = {
 
 
 def solve(
-    log_odds: Floats, sets: Bools | None, settings: Settings, team: Team, control: Control
+    log_odds: Floats, sets: CellSets | None, settings: Settings, team: Team, control: Control
 ) -> TreePosterior | None:
     """Every rank calls this, and rank 0 gets the result."""
     if len(log_odds) > MAX_CELLS:
@@ -43,23 +44,21 @@ def solve(
         while (order := team.receive()) is not None:
             source.play(*order)
         return None
-    harvest = source.first_harvest()
+    sampled = source.first_trees()
     source.chunk(0, 0, 2)  # Compiles, before the other ranks start.
     control.start_clock(settings.seconds, settings.checkpoint_every)
-    fault = source.collect(harvest)
+    fault = source.collect(sampled)
     if fault:
-        control.save(harvest)
+        control.save(sampled)
     team.share(None)
     finish = _sum_distinct if settings.weights == Weighting.DISTINCT else _weigh_importance
-    posterior = finish(source, harvest, fault)
+    posterior = finish(source, sampled, fault)
     if sets is None:
-        sets = np.vstack(
-            [posterior.majority(), np.eye(len(log_odds), dtype=bool), np.ones(len(log_odds), bool)]
-        )
+        sets = CellSets.concatenate([posterior.majority(), CellSets.of_star(len(log_odds))])
     values = posterior.values(sets)
     posterior.largest_se = float(np.nanmax(np.append(values.probability.se, values.support.se)))
     if not fault and (posterior.fault or posterior.largest_se > settings.precision):
-        control.save(harvest)  # A resumed run with more --samples adds to these.
+        control.save(sampled)  # A resumed run with more --samples adds to these.
     return posterior
 
 
@@ -78,48 +77,50 @@ class _Source:
         )
         self.most_trees = min(5e6, min(memory_bytes() / 8, 1e9) / (8 * n_cells + 100))
 
-    def first_harvest(self) -> Harvest:
-        settings, harvest = self.settings, self.control.load(Harvest)
-        if harvest is None:
+    def first_trees(self) -> WeightedTrees:
+        settings, sampled = self.settings, self.control.load(WeightedTrees)
+        if sampled is None:
             seed = secrets.randbits(32) if settings.seed is None else settings.seed
             trees = np.zeros((0, len(self.log_odds) - 1, 2), np.int32)
-            return Harvest(seed, str(settings.weights), trees, np.zeros(0), np.zeros((0, self._n_parts)))
-        if settings.seed not in (None, harvest.seed) or settings.weights != harvest.weights:
-            raise InputError(
-                f"the checkpoint is of --weights {harvest.weights} --seed {harvest.seed}. Resume with those."
+            return WeightedTrees(
+                seed, str(settings.weights), trees, np.zeros(0), np.zeros((0, self._n_parts))
             )
-        return harvest
+        if settings.seed not in (None, sampled.seed) or settings.weights != sampled.weights:
+            raise InputError(
+                f"the checkpoint is of --weights {sampled.weights} --seed {sampled.seed}. Resume with those."
+            )
+        return sampled
 
-    def collect(self, harvest: Harvest) -> str:
+    def collect(self, sampled: WeightedTrees) -> str:
         """Add samples until there are enough; return what prevented that, if anything."""
         per_worker = 1
-        while harvest.samples < self._wanted:
-            self.control.progress(f"Drawing {self._wanted:,} trees", harvest.samples / self._wanted)
+        while sampled.samples < self._wanted:
+            self.control.progress(f"Drawing {self._wanted:,} trees", sampled.samples / self._wanted)
             started = time.monotonic()
-            stop = min(self._wanted, harvest.samples + per_worker * self.team.workers * self._chunk_size)
-            order = (harvest.seed, range(harvest.samples, stop, self._chunk_size), self.control.seconds_left)
+            stop = min(self._wanted, sampled.samples + per_worker * self.team.workers * self._chunk_size)
+            order = (sampled.seed, range(sampled.samples, stop, self._chunk_size), self.control.seconds_left)
             chunks = self.play(*self.team.share(order))
             whole = next((index for index, chunk in enumerate(chunks) if not chunk.samples), len(chunks))
-            harvest.add(chunks[: whole + 1])
+            sampled.add(chunks[: whole + 1])
             if not self._climbs:
-                harvest.keep(heaviest(harvest.log_cm + harvest.offsets, 1e-14))
-            if len(harvest.trees) > self.most_trees:
+                sampled.keep(heaviest(sampled.log_cm + sampled.offsets, 1e-14))
+            if len(sampled.trees) > self.most_trees:
                 return "memory"
-            if harvest.samples < self._wanted and not self.control.seconds_left:
+            if sampled.samples < self._wanted and not self.control.seconds_left:
                 return "time"
             if self.control.save_due:
-                self.control.save(harvest)
+                self.control.save(sampled)
             per_worker *= 2 if time.monotonic() - started < _ROUND_SECONDS else 1
         return ""
 
-    def play(self, seed: int, starts: range, seconds: float) -> list[Harvest]:
+    def play(self, seed: int, starts: range, seconds: float) -> list[WeightedTrees]:
         if not self.team.leads:
             self.control.start_clock(seconds)
         return self.team.gather(
             starts, lambda _, start: self.chunk(seed, start, min(starts.step, starts.stop - start))
         )
 
-    def chunk(self, seed: int, start: int, count: int) -> Harvest:
+    def chunk(self, seed: int, start: int, count: int) -> WeightedTrees:
         """If time cuts its climbs short, the chunk counts as no samples, and a resumed run repeats it."""
         trees, log_q = draw_trees(new_generator(seed, start), self._cells, count)
         finished = True
@@ -127,14 +128,14 @@ class _Source:
             trees, finished = climb(trees, self.scorer, lambda: self.control.seconds_left > 0)
         log_cm, offsets = self.scorer.log_cm(trees), np.full((count, self._n_parts), -np.inf)
         offsets[np.arange(count), np.arange(start, start + count) % self._n_parts] = -log_q
-        chunk = Harvest(seed, self.settings.weights, trees, log_cm, offsets, count * finished)
+        chunk = WeightedTrees(seed, self.settings.weights, trees, log_cm, offsets, count * finished)
         if not self._climbs:
             chunk.log_squares = float(np.logaddexp.reduce(2 * (log_cm - log_q)))
             chunk.tail = np.sort(log_cm - log_q)[-TAIL:]
             chunk.keep(heaviest(log_cm - log_q, 1e-14))
         return chunk
 
-    def posterior(self, kept: Harvest, offsets: Floats, fault: str) -> TreePosterior:
+    def posterior(self, kept: WeightedTrees, offsets: Floats, fault: str) -> TreePosterior:
         rows = heaviest(kept.log_cm + offsets, 1e-12)
         parts = np.ascontiguousarray(kept.part_offsets[rows].T)
         fault = _FAULTS.get("impossible" if kept.log_cm.max() == -np.inf else fault, fault)
@@ -155,28 +156,30 @@ class _Source:
         return posterior
 
 
-def _sum_distinct(source: _Source, harvest: Harvest, fault: str) -> TreePosterior:
+def _sum_distinct(source: _Source, sampled: WeightedTrees, fault: str) -> TreePosterior:
     """Spread out from each half's peaks, and count every tree that either half finds once."""
     control, halves = source.control, []
     for half in range(2):
         control.progress("Scoring the neighbours of the best trees", half / 2)
-        peaks = harvest.trees[np.isfinite(harvest.part_offsets[:, half])]
-        shore = source.settings.precision / 100
-        found = flood(peaks, source.scorer, shore, source.most_trees / 2, lambda: control.seconds_left > 0)
+        peaks = sampled.trees[np.isfinite(sampled.part_offsets[:, half])]
+        frontier_share = source.settings.precision / 100
+        found = expand_neighbours(
+            peaks, source.scorer, frontier_share, source.most_trees / 2, lambda: control.seconds_left > 0
+        )
         offsets = np.full((len(found.trees), 2), -np.inf)
         offsets[:, half], fault = 0.0, fault or found.obstacle
-        halves.append(replace(harvest, trees=found.trees, log_cm=found.log_cm, part_offsets=offsets))
+        halves.append(replace(sampled, trees=found.trees, log_cm=found.log_cm, part_offsets=offsets))
     halves[0].add([replace(halves[1], samples=0)])
     return source.posterior(halves[0], np.zeros(len(halves[0].trees)), fault)
 
 
-def _weigh_importance(source: _Source, harvest: Harvest, fault: str) -> TreePosterior:
+def _weigh_importance(source: _Source, sampled: WeightedTrees, fault: str) -> TreePosterior:
     with np.errstate(all="ignore"):
-        size = float(np.exp(2 * np.logaddexp.reduce(harvest.log_cm + harvest.offsets) - harvest.log_squares))
-        pareto_k = _pareto_k(harvest.tail, harvest.samples)
-    if not fault and (pareto_k > _PARETO_K or not size >= min(_EFFECTIVE_SIZE, harvest.samples / 2)):
+        size = float(np.exp(2 * np.logaddexp.reduce(sampled.log_cm + sampled.offsets) - sampled.log_squares))
+        pareto_k = _pareto_k(sampled.tail, sampled.samples)
+    if not fault and (pareto_k > _PARETO_K or not size >= min(_EFFECTIVE_SIZE, sampled.samples / 2)):
         fault = "a few trees take nearly all the weight. Use --weights distinct or --method mcmc"
-    posterior = source.posterior(harvest, harvest.offsets, fault)
+    posterior = source.posterior(sampled, sampled.offsets, fault)
     posterior.effective_size, posterior.pareto_k = size, pareto_k
     return posterior
 

@@ -1,14 +1,15 @@
 """The tree sampler's answer: weighted binary trees, from which any value is one pass of the scorer."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...kernels.arrays import Bools, Floats, Indices, Ints
+from ...model.cell_sets import CellSets
 from ...model.posterior import CladeValues, Estimate
-from ...runtime.settings import Settings, Weighting
+from ...runtime.settings import Weighting
 
 if TYPE_CHECKING:
     from ...scoring.scorer import Scorer
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class TreePosterior:
-    log_odds: Floats = field(metadata={"stored": False})
+    log_odds: Floats
     trees: Indices
     """Merge arrays, the heaviest first."""
     log_cm: Floats
@@ -43,7 +44,7 @@ class TreePosterior:
 
         return Scorer(self.log_odds)
 
-    def values(self, sets: Bools) -> CladeValues:
+    def values(self, sets: CellSets) -> CladeValues:
         def estimates(offsets: Floats) -> tuple[Floats, float]:
             order = np.argsort(-(self.log_cm + offsets), kind="stable")[: max(1, np.isfinite(offsets).sum())]
             scores = self.scorer.score(self.trees[order], sets, offsets[order])
@@ -63,21 +64,20 @@ class TreePosterior:
             squares += (share * (part - whole)) ** 2
         se = np.sqrt(squares * n_parts / (n_parts - 1))
         converged = (se <= self.precision) & (not self.fault)
-        trivial = np.isin(sets.sum(axis=1), (0, 1, sets.shape[1]))
-        blank, nothing = np.where(trivial, np.nan, 0.0), np.full(len(sets), np.nan)
+        nothing = np.full(len(sets), np.nan)
         return CladeValues(
             probability=Estimate(whole[:, :-2].copy(), se[:, :-2].copy(), converged[:, :-2].copy()),
-            support=Estimate(whole[:, -1] + blank, se[:, -1] + blank, converged[:, -1] | trivial),
+            support=Estimate(whole[:, -1], se[:, -1], converged[:, -1]).without(sets.trivial),
             transfer=Estimate(nothing, nothing, np.ones(len(sets), bool)),
             expected_se=se[:, -2],
         )
 
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
         distinct, which = np.unique(sets, axis=0, return_inverse=True)
-        return self.values(distinct).probability.at(which.ravel(), mutations)
+        return self.values(CellSets.from_rows(distinct)).probability.at(which.ravel(), mutations)
 
-    def majority(self) -> Bools:
-        from ...scoring.merges import clade_hashes
+    def majority(self) -> CellSets:
+        from ...scoring.merges import clade_hashes, sets_of_merges
 
         n_cells, log_weights = len(self.log_odds), np.maximum(self.log_cm + self.offsets, -1e300)
         weights = np.exp(log_weights - log_weights.max())
@@ -85,25 +85,19 @@ class TreePosterior:
         _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
         held = np.bincount(which.ravel(), np.repeat(weights, hashes.shape[1]), len(first)) > weights.sum() / 2
         places = (divmod(position, hashes.shape[1]) for position in first[held])
-        sets = np.array([self._sets_of(tree)[n_cells + row] for tree, row in places], bool).reshape(
-            -1, n_cells
-        )
+        clades = [sets_of_merges(self.trees[tree])[[n_cells + row]] for tree, row in places]
+        sets = CellSets.concatenate([CellSets.none(n_cells), *clades])
         return sets[self.values(sets).support.value > 0.5 + 1e-9]
 
     def favourites(self, mutations: Ints) -> Bools:
-        sets = np.unique(np.vstack([self._sets_of(tree) for tree in range(min(len(self.trees), 20))]), axis=0)
-        return sets[self.values(sets).probability.value[:, mutations].argmax(axis=0)]
+        from ...scoring.merges import sets_of_merges
 
-    def _sets_of(self, tree: int) -> Bools:
-        """The cells below each node, and last the empty set."""
-        n_cells = len(self.log_odds)
-        sets = np.eye(2 * n_cells, n_cells, dtype=bool)
-        for row, (first, second) in enumerate(self.trees[tree], n_cells):
-            sets[row] = sets[first] | sets[second]
-        return sets
+        sets = CellSets.concatenate([sets_of_merges(tree) for tree in self.trees[:20]])
+        sets = sets[np.unique(sets.hashes(), return_index=True)[1]]
+        return sets[self.values(sets).probability.value[:, mutations].argmax(axis=0)].rows()
 
-    def replay(self, settings: Settings) -> Settings:
-        return replace(settings, seed=self.seed)
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"seed": self.seed}
 
     def verdict(self) -> str:
         facts = [f"{self.samples:,} samples", f"{len(self.trees):,} trees kept", f"scored on {self.device}"]

@@ -11,7 +11,7 @@ TAIL = 5000
 
 
 @dataclass
-class Harvest:
+class WeightedTrees:
     seed: int
     weights: str
     trees: Indices
@@ -31,7 +31,7 @@ class Harvest:
     def offsets(self) -> Floats:
         return np.logaddexp.reduce(self.part_offsets, axis=1)
 
-    def add(self, others: list["Harvest"]) -> None:
+    def add(self, others: list["WeightedTrees"]) -> None:
         parts = [self, *others]
         trees = np.concatenate([part.trees for part in parts])
         _, first, which = np.unique(tree_hashes(trees), return_index=True, return_inverse=True)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Indices
+from ...kernels.arrays import Floats, Indices, Records
 from ...kernels.rng import new_generator
 from ...model.certainty import complete
+from .published.mix import MIX
 from .published.state import node_limit, state_of
 from .published.sweep import new_tally
 
@@ -16,16 +17,17 @@ ANNEAL, PROBE, ADAPT, SAMPLE, EXPLORE, CROSS = range(6)
 
 @dataclass
 class Chain:
-    """The runs go through stages together. A stage is `length` sweeps with fixed heats and mixes."""
+    """The runs go through stages together. A stage is `length` sweeps with fixed temperatures and mixes."""
 
     seed: int
     generators: Indices
     replicas: Indices
     """Runs by levels by the length of a state."""
-    heats: Floats
-    mixes: Floats
+    inverse_temperatures: Floats
+    """Of each level: the factor on the log-odds, falling from 1."""
+    mixes: Records
     spreads: Floats
-    """The standard deviation of the log weight at each heat probed."""
+    """The standard deviation of the log weight at each temperature probed."""
     tallies: Floats
     kept: Indices
     """Runs by states by the length of one: the lowest swept level, every `thinning` sweeps of the stage."""
@@ -57,8 +59,8 @@ class Chain:
             seed=seed,
             generators=np.array([new_generator(seed, run) for run in range(n_runs)]),
             replicas=np.tile(state, (n_runs, 1, 1)),
-            heats=np.zeros(1),
-            mixes=np.zeros((1, 8)),
+            inverse_temperatures=np.zeros(1),
+            mixes=np.zeros(1, MIX),
             spreads=np.zeros(0),
             tallies=np.zeros(0),
             kept=np.zeros(0, state.dtype),
@@ -72,12 +74,12 @@ class Chain:
     @property
     def swept(self) -> slice:
         """A probe sweeps its own level only."""
-        return slice(len(self.heats) - 1 if self.phase == PROBE else 0, None)
+        return slice(len(self.inverse_temperatures) - 1 if self.phase == PROBE else 0, None)
 
     def begin(self, phase: int, length: int, thinning: int = 1) -> None:
         self.stage = self.stage + 1 if phase == self.phase and self.length else 0
         self.phase, self.length, self.thinning, self.sweeps, self.seconds = phase, length, thinning, 0, 0.0
-        self.tallies = np.array([new_tally(len(self.heats[self.swept]))] * self.n_runs)
+        self.tallies = np.array([new_tally(len(self.inverse_temperatures[self.swept]))] * self.n_runs)
         self.kept = np.zeros((self.n_runs, 0, self.replicas.shape[2]), self.replicas.dtype)
         self.kept_log_weights = np.zeros((self.n_runs, 0))
 

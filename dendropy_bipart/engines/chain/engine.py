@@ -7,17 +7,18 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from ...errors import InputError
-from ...kernels.arrays import Bools, Floats
+from ...kernels.arrays import Floats
+from ...model.cell_sets import CellSets
 from ...model.clades import Clades
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings
 from .chain import ADAPT, ANNEAL, CROSS, EXPLORE, PROBE, SAMPLE, Chain
 from .published.data import finite, melting_point, new_data
-from .published.measure import BATCHES
 from .published.move_schedule import Costs
-from .result import BETWEEN, EXPECTED, SUPPORT, ChainPosterior, shortfall
+from .result import ChainPosterior
 from .runner import Runner
+from .summaries import BATCHES
 from .warmup import ANNEAL_STAGES, WarmUp
 
 _RUNS = 8
@@ -34,7 +35,7 @@ _SLOW_SWEEPS = 100
 
 def solve(
     log_odds: Floats,
-    sets: Bools | None,
+    sets: CellSets | None,
     settings: Settings,
     team: Team,
     control: Control,
@@ -75,7 +76,7 @@ class _Sampler:
     def __init__(
         self,
         log_odds: Floats,
-        sets: Bools | None,
+        sets: CellSets | None,
         tree: Clades | None,
         costs: Costs,
         settings: Settings,
@@ -149,7 +150,10 @@ class _Sampler:
         if chain.sweeps and chain.seconds:
             return chain.seconds / chain.sweeps
         return (
-            2e-9 * self._costs.sweep * len(chain.heats[chain.swept]) * -(-chain.n_runs // self._team.workers)
+            2e-9
+            * self._costs.sweep
+            * len(chain.inverse_temperatures[chain.swept])
+            * -(-chain.n_runs // self._team.workers)
         )
 
     def _report(self, chain: Chain) -> None:
@@ -161,18 +165,22 @@ class _Sampler:
             self._control.progress("Warming up the chain", done)
 
     def _plan_first_check(self, chain: Chain) -> None:
-        cheap = _LEAST_NANOSECONDS / ((self._costs.sweep + 1000) * len(chain.heats) * chain.n_runs)
+        cheap = _LEAST_NANOSECONDS / (
+            (self._costs.sweep + 1000) * len(chain.inverse_temperatures) * chain.n_runs
+        )
         chain.length = max(_FIRST_STATES, int(cheap))
 
     def _plan_next_check(self, chain: Chain, posterior: ChainPosterior, factor: float) -> None:
-        slow = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs > _SLOW_SWEEPS * len(chain.heats)
+        slow = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs > _SLOW_SWEEPS * len(
+            chain.inverse_temperatures
+        )
         if slow and factor > 8 and self._warm_up.can_deepen(chain):
             self._warm_up.deepen(chain)
             self._wanted = 0.0
         else:
             self._wanted = factor * chain.sweeps
             # The prediction is noisy, so check as often as keeps checks to a tenth of the work.
-            work = chain.sweeps * len(chain.heats) * self._costs.sweep
+            work = chain.sweeps * len(chain.inverse_temperatures) * self._costs.sweep
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.columns + 5000) / work
             chain.length = int(chain.sweeps * max(1.15, min(1.1 * factor, most, 3.0)))
 
@@ -191,7 +199,7 @@ class _Sampler:
                 self._log_odds,
                 kept,
                 log_weights,
-                chain.heats,
+                chain.inverse_temperatures,
                 chain.mixes,
                 chain.sweeps * sampling,
                 chain.seed,
@@ -204,16 +212,18 @@ class _Sampler:
         favoured = posterior.estimator.frequent_clades(in_any_run=True)
         sets = self._sets
         if sets is None:
-            n_cells = len(self._log_odds)
-            sets = np.vstack([posterior.majority(), np.eye(n_cells, dtype=bool), np.ones(n_cells, bool)])
-        summaries = posterior.estimator.summaries(np.vstack([favoured, sets]))
-        summaries, disputed = summaries[len(favoured) :], summaries[: len(favoured), BETWEEN, SUPPORT]
-        reported = np.ones((len(sets), summaries.shape[2]), bool)
-        reported[:, EXPECTED] = False
-        reported[np.isin(sets.sum(axis=1), (0, 1, sets.shape[1])), SUPPORT:] = False
+            sets = CellSets.concatenate([posterior.majority(), CellSets.of_star(len(self._log_odds))])
+        summaries = posterior.estimator.summaries(CellSets.concatenate([favoured, sets]))
+        disputed, asked = summaries.support.between[: len(favoured)], len(favoured) + np.arange(len(sets))
+        clades = asked[~sets.trivial]
+        reported = (
+            summaries.probability.at(asked),
+            summaries.support.at(clades),
+            summaries.transfer.at(clades),
+        )
 
         posterior.r_hat = _r_hat(log_weights) if used else math.inf
-        posterior.largest_se = float(summaries[:, BETWEEN:].max(axis=1).max(initial=0, where=reported))
+        posterior.largest_se = max(float(average.se.max(initial=0)) for average in reported)
         discord = max(
             (posterior.r_hat - 1) / (_R_HAT - 1) if used else 0.0,
             (disputed.max(initial=0) / (2.5 * precision)) ** 2,
@@ -221,7 +231,8 @@ class _Sampler:
             math.inf if used < 8 * BATCHES and chain.sweeps >= _FIRST_STATES else 0.0,
         )
         posterior.runs_agree = discord <= 1
-        factor = max(discord, float(shortfall(summaries, precision).max(initial=0, where=reported)) ** 2)
+        shortfall = max(float(average.shortfall(precision).max(initial=0)) for average in reported)
+        factor = max(discord, shortfall**2)
         posterior.more_seconds = (
             0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * chain.seconds)
         )

@@ -1,41 +1,29 @@
 """The chain's answer: kept states, from which any value can be estimated with its standard error."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...errors import duration
-from ...kernels.arrays import Bools, Floats, Indices, Ints
+from ...kernels.arrays import Bools, Floats, Indices, Ints, Records
+from ...model.cell_sets import CellSets
 from ...model.posterior import CladeValues, Estimate
-from ...runtime.settings import Settings
+from .summaries import Average
 
 if TYPE_CHECKING:
     from .published.estimator import Estimator
 
-EXPECTED, SUPPORT, TRANSFER = -3, -2, -1
-"""The last columns of a summary; before them stands f for each group of identical columns."""
-MEAN, BETWEEN, WITHIN = range(3)
-"""The rows of a summary: the estimate, and its standard error from the runs and from the batches."""
-
-
-def shortfall(summaries: Floats, precision: float) -> Floats:
-    """Above 1 where a value is too imprecise, or the runs differ on it by more than their noise explains."""
-    between, within = summaries[:, BETWEEN], summaries[:, WITHIN]
-    return np.maximum(
-        np.maximum(between, within) / precision, between / np.maximum(3 * within, precision / 2)
-    )
-
 
 @dataclass(eq=False)
 class ChainPosterior:
-    log_odds: Floats = field(metadata={"stored": False})
+    log_odds: Floats
     states: Indices
     """Runs by states by the length of one."""
     log_weights: Floats
-    heats: Floats
-    mixes: Floats
+    inverse_temperatures: Floats
+    mixes: Records
     sweeps: int
     """Made by each run after warm-up."""
     seed: int
@@ -47,7 +35,7 @@ class ChainPosterior:
     largest_se: float = np.nan
     more_seconds: float = np.nan
     """The predicted time still needed; 0 once every value is precise enough, NaN if unknown."""
-    threads: int | None = field(default=None, metadata={"stored": False})
+    threads: int | None = None
 
     method = "mcmc"
 
@@ -57,39 +45,33 @@ class ChainPosterior:
 
         return Estimator(self.log_odds, self.states, self.threads)
 
-    def values(self, sets: Bools) -> CladeValues:
-        summaries = self.estimator.summaries(sets)
-        estimate, sizes = self._estimate(summaries), sets.sum(axis=1)
-        trivial = (sizes < 2) | (sizes == sets.shape[1])
-
-        def part(columns: Ints | int) -> Estimate:
-            return Estimate(*(np.take(array, columns, axis=1) for array in vars(estimate).values()))
-
-        def of_clades(column: int) -> Estimate:
-            whole = part(column)
-            blank = np.where(trivial, np.nan, 0.0)
-            return Estimate(whole.value + blank, whole.se + blank, whole.converged | trivial)
-
+    def values(self, sets: CellSets) -> CladeValues:
+        summaries, columns = self.estimator.summaries(sets), self.estimator.column_of
+        probability = Average(*(np.take(array, columns, axis=1) for array in summaries.probability))
         return CladeValues(
-            part(self.estimator.group_of), of_clades(SUPPORT), of_clades(TRANSFER), part(EXPECTED).se
+            probability=self._estimate(probability),
+            support=self._estimate(summaries.support).without(sets.trivial),
+            transfer=self._estimate(summaries.transfer).without(sets.trivial),
+            expected_se=summaries.expected.se,
         )
 
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
         distinct, which = np.unique(sets, axis=0, return_inverse=True)
-        estimate = self._estimate(self.estimator.summaries(distinct))
-        return estimate.at(which.ravel(), self.estimator.group_of[mutations])
+        probability = self.estimator.summaries(CellSets.from_rows(distinct)).probability
+        return self._estimate(probability.at((which.ravel(), self.estimator.column_of[mutations])))
 
     def favourites(self, mutations: Ints) -> Bools:
         return self.estimator.commonest_sets(mutations)
 
-    def majority(self) -> Bools:
+    def majority(self) -> CellSets:
         return self.estimator.frequent_clades(in_any_run=False)
 
-    def replay(self, settings: Settings) -> Settings:
-        return replace(settings, seed=self.seed, runs=len(self.states))
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"seed": self.seed, "runs": len(self.states)}
 
     def verdict(self) -> str:
-        levels = "1 heat" if len(self.heats) == 1 else f"{len(self.heats)} heats"
+        n_levels = len(self.inverse_temperatures)
+        levels = "1 temperature" if n_levels == 1 else f"{n_levels} temperatures"
         effort = f"{len(self.states)} runs of {self.sweeps:,} sweeps at {levels}, --seed {self.seed}"
         if self.more_seconds == 0:
             return f"Sampled: the runs agree, and the largest standard error is {self.largest_se:.2g} ({effort})."
@@ -103,6 +85,6 @@ class ChainPosterior:
         floor = "about" if self.runs_agree else "at least"
         return f"Not converged: {cause} ({effort}). It needs {floor} {duration(self.more_seconds)} more."
 
-    def _estimate(self, summaries: Floats) -> Estimate:
-        converged = (shortfall(summaries, self.precision) <= 1) & self.runs_agree
-        return Estimate(np.minimum(summaries[:, MEAN], 1.0), summaries[:, BETWEEN:].max(axis=1), converged)
+    def _estimate(self, average: Average) -> Estimate:
+        converged = (average.shortfall(self.precision) <= 1) & self.runs_agree
+        return Estimate(np.minimum(average.mean, 1.0), average.se, converged)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Indices, Ints
+from ...kernels.arrays import Floats, Indices, Records
 from ...runtime.parallel import Team
 from .chain import Chain
 from .published.data import Data
 from .published.jump import new_jump_scratch
 from .published.rivals import Rivals, find_rivals, no_rivals
 from .published.state import node_limit
-from .published.sweep import Workspace, advance, new_workspace
+from .published.sweep import Sweeps, Workspace, advance, new_workspace
 
 
 @dataclass
@@ -25,9 +25,9 @@ class _Run:
 @dataclass
 class _Round:
     runs: list[_Run]
-    heats: Floats
-    mixes: Floats
-    sweeps: Ints
+    inverse_temperatures: Floats
+    mixes: Records
+    sweeps: Sweeps
     jumps: float
     explored: Indices | None
     """The states behind the rivals, if they have changed."""
@@ -71,11 +71,14 @@ class Runner:
             _Run(generator.copy(), replicas.astype(np.uint32), tally.copy())
             for generator, replicas, tally in parts
         ]
-        sweeps = np.array([chain.sweeps, chain.sweeps + count, chain.thinning])
-        heats, mixes = chain.heats[chain.swept].copy(), chain.mixes[chain.swept].copy()
+        sweeps = Sweeps(int(chain.sweeps), int(chain.sweeps + count), int(chain.thinning))
+        inverse_temperatures, mixes = (
+            chain.inverse_temperatures[chain.swept].copy(),
+            chain.mixes[chain.swept].copy(),
+        )
         fresh = count and chain.jump_rate and chain.explored is not self._explored
-        jumps = chain.jump_rate * len(heats) if heats[0] == 1 and count else 0.0
-        return _Round(runs, heats, mixes, sweeps, jumps, chain.explored if fresh else None)
+        jumps = chain.jump_rate * len(inverse_temperatures) if inverse_temperatures[0] == 1 and count else 0.0
+        return _Round(runs, inverse_temperatures, mixes, sweeps, jumps, chain.explored if fresh else None)
 
     def _play(self, round_: _Round) -> list[tuple[_Run, Indices, Floats]]:
         if round_.explored is not None:
@@ -94,9 +97,16 @@ class Runner:
         log_weights = np.zeros(len(kept))
         # The generator changes at every draw. With room around it, no two threads share its cache line.
         generator = np.pad(run.generator, 16)[16:-16]
-        stage = (round_.heats, round_.mixes, round_.sweeps, self._data, self._spaces[thread])
+        stage = (round_.inverse_temperatures, round_.mixes, round_.sweeps, self._data, self._spaces[thread])
         jumps = (self._rivals, round_.jumps, new_jump_scratch(self._rivals))
         advance(
-            generator, run.replicas, *stage, *jumps, np.zeros(len(round_.heats)), run.tally, kept, log_weights
+            generator,
+            run.replicas,
+            *stage,
+            *jumps,
+            np.zeros(len(round_.inverse_temperatures)),
+            run.tally,
+            kept,
+            log_weights,
         )
         return _Run(generator, run.replicas, run.tally), kept, log_weights

@@ -1,11 +1,11 @@
 """Warm-up: anneal, find how hot the ladder must go, and space its levels.
 
-Each run is cooled on its own from a heat at which it ignores the data. Other starts, from the user's tree
+Each run is cooled on its own from a temperature at which it ignores the data. Other starts, from the user's tree
 and from trees built bottom-up, are then tried without melting. Where they settle on rival trees, the jump
 move is given those to propose, and runs are handed to the starts that do about as well or better.
 
-Probes at falling heats, from 1 on, then find the first at which the runs cannot be told apart; that is
-the top of the ladder. Its levels are spaced so that all neighbours trade equally often.
+Probes at rising temperatures, from 1 on, then find the first at which the runs cannot be told apart; that is
+the hottest level of the ladder. Its levels are spaced so that all neighbours trade equally often.
 """
 
 import math
@@ -20,7 +20,7 @@ from .published.move_schedule import Costs
 from .published.rivals import find_rivals
 from .published.starts import bottom_up_matrix, matrix_on
 from .published.state import node_limit, state_of
-from .published.sweep import TRADE
+from .published.sweep import ACCEPTED, TRADE, TRIED
 
 ANNEAL_STAGES = 24
 _ANNEAL_SWEEPS, _PROBE_SWEEPS, _PROBE_THINNING = 12, 384, 4
@@ -42,14 +42,17 @@ class WarmUp:
         self._costs, self._melting_point, self._log_odds, self._tree = costs, melting_point, log_odds, tree
 
     def start(self, chain: Chain) -> None:
-        chain.heats, chain.mixes = np.array([self._melting_point]), self._costs.mix(0.2, 0.2)[None]
+        chain.inverse_temperatures, chain.mixes = (
+            np.array([self._melting_point]),
+            np.array([self._costs.mix(0.2, 0.2)]),
+        )
         chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
 
     def next_stage(self, chain: Chain) -> None:
         """Set up the stage after the one just finished. The last leaves the chain in phase SAMPLE."""
         chain.mixes[chain.swept] = self._costs.tuned(chain.tallies)
         if chain.phase == ANNEAL:
-            chain.heats[0] = self._melting_point ** (1 - (chain.stage + 1) / ANNEAL_STAGES)
+            chain.inverse_temperatures[0] = self._melting_point ** (1 - (chain.stage + 1) / ANNEAL_STAGES)
             if chain.stage + 1 < ANNEAL_STAGES:
                 chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
             else:
@@ -61,16 +64,20 @@ class WarmUp:
             chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
         elif chain.phase == PROBE:
             self._after_probe(chain)
-        elif len(chain.heats) > 1 and chain.stage + 1 < len(_ADAPT_SWEEPS):
+        elif len(chain.inverse_temperatures) > 1 and chain.stage + 1 < len(_ADAPT_SWEEPS):
             tally = chain.tallies[:, :-1, TRADE].sum(axis=0)
-            _respace(chain, 1 - tally[:, 1] / tally[:, 0])
+            _respace(chain, 1 - tally[:, ACCEPTED] / tally[:, TRIED])
             chain.begin(ADAPT, _ADAPT_SWEEPS[chain.stage + 1], _PROBE_THINNING)
         else:
             chain.begin(SAMPLE, 0)
 
     def explore(self, chain: Chain) -> None:
         """Let the runs settle where they stand, as the first of the explored starts."""
-        chain.heats, chain.mixes, chain.replicas = np.ones(1), chain.mixes[:1], chain.replicas[:, :1].copy()
+        chain.inverse_temperatures, chain.mixes, chain.replicas = (
+            np.ones(1),
+            chain.mixes[:1],
+            chain.replicas[:, :1].copy(),
+        )
         chain.begin(EXPLORE, _EXPLORE_SWEEPS, _PROBE_THINNING)
 
     def _after_exploring(self, chain: Chain) -> None:
@@ -100,25 +107,32 @@ class WarmUp:
         return state_of(bottom_up_matrix(self._log_odds, number / last, rng))
 
     def can_deepen(self, chain: Chain) -> bool:
-        return bool(chain.heats[-1] > 5 * self._melting_point and len(chain.heats) < MAX_LEVELS)
+        return bool(
+            chain.inverse_temperatures[-1] > 5 * self._melting_point
+            and len(chain.inverse_temperatures) < MAX_LEVELS
+        )
 
     def deepen(self, chain: Chain) -> None:
         """Warm up again with a hotter ladder, after sampling has shown modes that the probes missed."""
-        heats = chain.heats[-1] * _PROBE_STEP ** np.arange(1, 3)
-        for heat in heats:
-            _add_level(chain, heat)
+        inverse_temperatures = chain.inverse_temperatures[-1] * _PROBE_STEP ** np.arange(1, 3)
+        for inverse_temperature in inverse_temperatures:
+            _add_level(chain, inverse_temperature)
         chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
 
     def _after_probe(self, chain: Chain) -> None:
         settled = slice(chain.kept.shape[1] // 3, None)
         chain.spreads = np.append(chain.spreads, chain.kept_log_weights[:, settled].std(axis=1).mean())
-        # Between close heats, the share of trades refused is their gap times the spread over sqrt(pi).
-        refusals = -np.diff(chain.heats) * (chain.spreads[1:] + chain.spreads[:-1]) / (2 * math.sqrt(math.pi))
+        # Between close inverse temperatures, the share of trades refused is their gap times the spread over sqrt(pi).
+        refusals = (
+            -np.diff(chain.inverse_temperatures)
+            * (chain.spreads[1:] + chain.spreads[:-1])
+            / (2 * math.sqrt(math.pi))
+        )
         room = self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
         if room and self._apart(chain.kept[:, settled]) > _APART:
-            _add_level(chain, chain.heats[-1] * _PROBE_STEP)
+            _add_level(chain, chain.inverse_temperatures[-1] * _PROBE_STEP)
             chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
-        elif len(chain.heats) == 1:
+        elif len(chain.inverse_temperatures) == 1:
             chain.begin(SAMPLE, 0)
         else:
             _respace(chain, refusals)
@@ -150,9 +164,9 @@ def _hand_over(chain: Chain) -> None:
     chain.replicas[:, 0] = states[np.resize(chosen, n_runs)]
 
 
-def _add_level(chain: Chain, heat: float) -> None:
-    chain.heats = np.append(chain.heats, heat)
-    chain.mixes = np.vstack([chain.mixes, chain.mixes[-1]])
+def _add_level(chain: Chain, inverse_temperature: float) -> None:
+    chain.inverse_temperatures = np.append(chain.inverse_temperatures, inverse_temperature)
+    chain.mixes = np.append(chain.mixes, chain.mixes[-1])
     chain.replicas = np.concatenate([chain.replicas, chain.replicas[:, -1:]], axis=1)
 
 
@@ -162,12 +176,14 @@ def _respace(chain: Chain, refusals: Floats) -> None:
     n_levels = min(MAX_LEVELS, 1 + math.ceil(barrier[-1] / _REFUSALS))
     position = np.interp(np.linspace(0, barrier[-1], n_levels), barrier, np.arange(len(barrier)))
     nearest = np.round(position).astype(int)
-    chain.heats = np.exp(np.interp(position, np.arange(len(barrier)), np.log(chain.heats)))
+    chain.inverse_temperatures = np.exp(
+        np.interp(position, np.arange(len(barrier)), np.log(chain.inverse_temperatures))
+    )
     chain.mixes, chain.replicas = chain.mixes[nearest], np.ascontiguousarray(chain.replicas[:, nearest])
 
 
 @kernel
-def _fill_margins(states: Indices, top: int, scratch: Floats, margins: Floats) -> None:
+def _fill_margins(states: Indices, n_cells: int, scratch: Floats, margins: Floats) -> None:
     """Each matrix's row sums, then its column sums."""
     nowhere, depth, size = scratch.shape[1] - 1, scratch[0], scratch[1]
     for index, state in enumerate(states):
@@ -175,12 +191,12 @@ def _fill_margins(states: Indices, top: int, scratch: Floats, margins: Floats) -
         size[:] = 0.0
         for node in state[nowhere:]:
             depth[node] += 1
-        for node in range(top + 1, nowhere):
+        for node in range(n_cells + 1, nowhere):
             depth[node] += depth[state[node]]
-        for cell in range(top):
+        for cell in range(n_cells):
             margins[index, cell], size[cell] = depth[cell] + depth[state[cell]], 1
             size[state[cell]] += 1
-        for node in range(nowhere - 1, top, -1):
+        for node in range(nowhere - 1, n_cells, -1):
             size[state[node]] += size[node]
         for mutation, node in enumerate(state[nowhere:]):
-            margins[index, top + mutation] = size[node]
+            margins[index, n_cells + mutation] = size[node]

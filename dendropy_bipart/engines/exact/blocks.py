@@ -12,7 +12,7 @@ import numpy as np
 from ...kernels.arrays import Floats, Ints, Records, aligned_zeros
 from ...kernels.jit import inline, kernel
 from ...kernels.simd import (
-    Lanes,
+    Vector,
     exponent_of,
     filled,
     fma,
@@ -38,6 +38,8 @@ class Scratch(NamedTuple):
     products: Floats
     terms: Floats
     """(tape, 2): mu CM."""
+    exponents: Floats
+    """Of each CM, before it is brought to the scale of the totals."""
     shares: Floats
     """Terms over s: a row for each depth in plain blocks, and four for each entry in careful ones."""
     slots: Ints
@@ -54,6 +56,7 @@ def new_scratch(n_cells: int) -> Scratch:
         sums=aligned_zeros(3 * (n_cells + 1), BLOCK),
         products=aligned_zeros(3 * TAPE_LENGTH, LANES),
         terms=np.zeros((TAPE_LENGTH, 2)),
+        exponents=np.zeros(TAPE_LENGTH),
         shares=aligned_zeros(4 * TAPE_LENGTH, BLOCK),
         slots=np.zeros(TAPE_LENGTH, np.int64),
         slot_clades=np.zeros(TAPE_LENGTH, np.int64),
@@ -64,13 +67,13 @@ def new_scratch(n_cells: int) -> Scratch:
 
 
 @inline
-def product_at(products: Floats, entry: int) -> tuple[Pair, Lanes]:
+def product_at(products: Floats, entry: int) -> tuple[Pair, Vector]:
     row = 3 * entry
     return (load(products, row, LANES), load(products, row + 1, LANES)), load(products, row + 2, LANES)
 
 
 @inline
-def set_product(products: Floats, entry: int, pair: Pair, exponent: Lanes) -> None:
+def set_product(products: Floats, entry: int, pair: Pair, exponent: Vector) -> None:
     shift = exponent_of(pair[0])
     store(products, 3 * entry, mantissa_of(pair[0]))
     store(products, 3 * entry + 1, pair[1] * power_of_two(0.0 - shift))
@@ -148,7 +151,7 @@ def _add_to_rows(array: Floats, row: int, pair: Pair) -> None:
 @inline
 def _careful_sum(
     entry: Records, weights: Floats, exponents: Floats, sums: Floats
-) -> tuple[Pair, Lanes, Pair]:
+) -> tuple[Pair, Vector, Pair]:
     """s, its exponent, and the powers of two that bring the parent's s and the new weight to it."""
     row = 3 * entry.depth
     before = _rows(sums, row)

@@ -6,11 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.arrays import Floats, aligned_zeros
+from ...kernels.arrays import Floats, aligned_zeros, pad_columns
 from ...kernels.bits import count_bits
 from ...kernels.jit import inline, kernel
 from ...kernels.simd import filled, load
-from ...kernels.wide import WIDTH, Number, Numbers, from_logs, get_lanes, larger, new_numbers, plus, put_lanes
+from ...kernels.wide import (
+    WIDTH,
+    Number,
+    Numbers,
+    from_logs,
+    get_vector,
+    larger,
+    new_numbers,
+    plus,
+    put_vector,
+)
 from ...runtime.parallel import Team
 from .weights import Columns
 
@@ -61,9 +71,8 @@ def _log_multiples(n_cells: int) -> tuple[Floats, Floats]:
 
 def new_bounds(columns: Columns, team: Team) -> Bounds:
     n_cells, wide = len(columns.log_odds), columns.n_extreme > 0
-    padding = -len(columns.counts) % (CHUNK * WIDTH)
-    log_odds = np.pad(columns.log_odds, ((0, 0), (0, padding)), constant_values=-np.inf)
-    counts = np.pad(columns.counts, (0, padding)).astype(float)
+    log_odds = pad_columns(columns.log_odds, CHUNK * WIDTH, -np.inf)
+    counts = pad_columns(columns.counts, CHUNK * WIDTH)
     costs = aligned_zeros(2, *log_odds.shape)
     costs[:] = np.clip([log_odds, -log_odds], 0, _NEVER)
     single = (counts.reshape(-1, CHUNK * WIDTH) <= 1).all(axis=1).astype(float)
@@ -99,9 +108,9 @@ def _fill(bounds: Bounds, vector: int, reach: Numbers) -> None:
         else:
             others = part = cells & (cells - 1)
             while part:
-                best = larger(best, plus(get_lanes(reach, part), get_lanes(reach, cells ^ part)))
+                best = larger(best, plus(get_vector(reach, part), get_vector(reach, cells ^ part)))
                 part = (part - 1) & others
             best = plus(best, weight)
-        put_lanes(reach, cells, best)
-        put_lanes(bounds.reach, cells * n_vectors + vector, best)
-    put_lanes(bounds.trivial, vector, trivial)
+        put_vector(reach, cells, best)
+        put_vector(bounds.reach, cells * n_vectors + vector, best)
+    put_vector(bounds.trivial, vector, trivial)

@@ -5,13 +5,13 @@ Every function takes vectors and plain doubles alike.
 
 from ...kernels.arrays import Floats
 from ...kernels.jit import inline
-from ...kernels.simd import Lanes, fma, halves
+from ...kernels.simd import Vector, fma, halves
 
-Pair = tuple[Lanes, Lanes]
+Pair = tuple[Vector, Vector]
 
 
 @inline
-def two_sum(left: Lanes, right: Lanes) -> Pair:
+def two_sum(left: Vector, right: Vector) -> Pair:
     """The rounded sum, and exactly what the rounding lost."""
     total = left + right
     taken = total - left
@@ -35,21 +35,21 @@ def multiply(left: Pair, right: Pair) -> Pair:
 
 
 @inline
-def times(pair: Pair, factor: Lanes) -> Pair:
+def times(pair: Pair, factor: Vector) -> Pair:
     high = pair[0] * factor
     return high, fma(pair[1], factor, fma(pair[0], factor, 0.0 - high))
 
 
 @inline
-def divide(top: Pair, bottom: Pair) -> Pair:
-    inverse = 1.0 / bottom[0]
-    high = top[0] * inverse
+def divide(dividend: Pair, divisor: Pair) -> Pair:
+    inverse = 1.0 / divisor[0]
+    high = dividend[0] * inverse
     negated = 0.0 - high
-    return high, fma(negated, bottom[1], fma(negated, bottom[0], top[0]) + top[1]) * inverse
+    return high, fma(negated, divisor[1], fma(negated, divisor[0], dividend[0]) + dividend[1]) * inverse
 
 
 @inline
-def fold(pair: Pair, exponent: Lanes) -> tuple[Pair, Lanes]:
+def fold(pair: Pair, exponent: Vector) -> tuple[Pair, Vector]:
     """Multiply the two halves of a vector of scaled numbers."""
     high, low, exponents = halves(pair[0]), halves(pair[1]), halves(exponent)
     return multiply((high[0], low[0]), (high[1], low[1])), exponents[0] + exponents[1]

@@ -2,47 +2,26 @@
 
 import math
 import time
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...errors import Unfinished, duration
-from ...kernels.arrays import Floats, Ints
+from ...kernels.arrays import Floats
 from ...runtime.control import Control
 from ...runtime.parallel import Team, Unit
 from ...runtime.settings import Settings
+from .checkpoint import ExactCheckpoint
 from .counting import count_trees
 from .limits import MAX_UNPRUNED, check_cells, refuse
 from .normalise import normalise
 from .passes import Pass, Worker, first_units
 from .plan import Plan, make_plan
 from .result import ExactPosterior
-from .summation import Totals, combine, new_totals, trimmed
+from .summation import combine, new_totals, trimmed
 from .weights import Columns
 
 _SITTINGS = 100
 """Where the user means to resume, a job is begun if this many times the time limit would finish it."""
-
-
-@dataclass
-class Ledger:
-    """What a pass has summed and what it has left; a checkpoint is this and nothing else."""
-
-    threshold: float
-    careful: bool
-    units: Ints
-    """One to a row, padded with -2."""
-    done: float
-    dropped: float
-    scale: Floats
-    scalars: Floats
-    support: Floats
-    flat: Floats
-    table: Floats
-    n_terms: Floats
-    row_of: Ints
-
-    method = "exact"
 
 
 def solve(
@@ -54,15 +33,15 @@ def solve(
         _assist(Columns.merge(log_odds), team)
         return None
     plan = plan or make_plan(Columns.merge(log_odds), settings.tolerance, team)
-    target, ledger = settings.tolerance or Settings.tolerance, control.load(Ledger)
+    target, saved = settings.tolerance or Settings.tolerance, control.load(ExactCheckpoint)
     pass_ = Pass(plan.threshold, careful=False)
-    if ledger and (settings.tolerance or ledger.threshold == -math.inf):
-        pass_ = Pass(ledger.threshold, bool(ledger.careful))
+    if saved and (settings.tolerance or saved.threshold == -math.inf):
+        pass_ = Pass(saved.threshold, bool(saved.careful))
     else:
-        ledger = None
+        saved = None
     note = ""
     while True:
-        run = _Run(plan, pass_, team, control, ledger)
+        run = _Run(plan, pass_, team, control, saved)
         if not note:
             run.check_time(settings)
             control.start_clock(settings.seconds, settings.checkpoint_every)
@@ -73,7 +52,7 @@ def solve(
             team.share(None)
             return result
         step = math.log(result.dropped_bound / target * 20) * 1.3 if lower else 0.0
-        pass_, ledger = Pass(pass_.threshold - step, pass_.careful or rounding > target / 2), None
+        pass_, saved = Pass(pass_.threshold - step, pass_.careful or rounding > target / 2), None
         note = (
             "Again, dropping less. " if lower else "Again with twice the digits, as the terms nearly cancel. "
         )
@@ -91,17 +70,19 @@ def _assist(columns: Columns, team: Team) -> None:
 class _Run:
     """Rank 0's side of a pass."""
 
-    def __init__(self, plan: Plan, pass_: Pass, team: Team, control: Control, ledger: Ledger | None) -> None:
+    def __init__(
+        self, plan: Plan, pass_: Pass, team: Team, control: Control, saved: ExactCheckpoint | None
+    ) -> None:
         self._plan, self._pass, self._team, self._control = plan, pass_, team, control
         self._n_cells, self._pruned = len(plan.columns.log_odds), pass_.threshold > -math.inf
         self._worker = Worker(plan.columns, pass_, team, plan.bounds if self._pruned else None)
         self._amount = plan.amount if self._pruned else count_trees(self._n_cells)
         self._queue: list[Unit] = first_units(pass_, self._n_cells, team.workers)
         self._totals, self._done, self._dropped = trimmed(new_totals(self._worker.weights)), 0.0, 0.0
-        if ledger:
-            self._queue = [tuple(row[row != -2].tolist()) for row in ledger.units]
-            self._totals = Totals(*(getattr(ledger, name) for name in Totals._fields))
-            self._done, self._dropped = ledger.done, ledger.dropped
+        if saved:
+            self._queue = [tuple(row[row != -2].tolist()) for row in saved.units]
+            self._totals = saved.totals
+            self._done, self._dropped = saved.done, saved.dropped
         self._seconds = self._predict()
 
     def _predict(self) -> float:
@@ -142,7 +123,7 @@ class _Run:
             if (
                 self._queue or time.monotonic() - started > 10
             ):  # A long pass survives a failure to write the result.
-                control.save(self._ledger())
+                control.save(self._checkpoint())
             if self._queue and not control.seconds_left:
                 advice = (
                     "Repeat the command with --resume to go on."
@@ -157,10 +138,10 @@ class _Run:
         log_dropped = self._pass.threshold + math.log(self._dropped) if self._dropped else -math.inf
         return normalise(self._totals, self._plan.columns, self._worker.weights, log_dropped, tolerance)
 
-    def _ledger(self) -> Ledger:
+    def _checkpoint(self) -> ExactCheckpoint:
         units = np.full((len(self._queue), 2 * self._n_cells + 2), -2)
         for row, unit in zip(units, self._queue, strict=True):
             row[: len(unit)] = unit
-        return Ledger(
-            self._pass.threshold, self._pass.careful, units, self._done, self._dropped, *trimmed(self._totals)
+        return ExactCheckpoint(
+            self._pass.threshold, self._pass.careful, units, self._done, self._dropped, trimmed(self._totals)
         )

@@ -48,7 +48,7 @@ def normalise(
     bound = (4 * drift + 2 * dropped) / sound + (3 * n_mutations + 16) * _UNIT if sound > 0.01 else 1.0
 
     trivial = trivial_masks(n_cells)
-    masks = np.union1d(np.flatnonzero(totals.row_of[:-2] >= 0), trivial)
+    masks = np.union1d(np.flatnonzero(totals.row_of[:-1] >= 0), trivial)
     sources = np.where(np.isin(masks, trivial), 2**n_cells, masks)
     probability = _probabilities(with_room(totals, 1), weights, masks, sources, z)[:, : len(columns.counts)]
     sums = totals.support.copy()

@@ -1,12 +1,13 @@
 """The exact engine's answer: f and the support of every set of cells."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...kernels.arrays import Bools, Floats, Ints
+from ...model.cell_sets import CellSets
 from ...model.posterior import CladeValues, Estimate
-from ...runtime.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class ExactPosterior:
 
     method = "exact"
 
-    def values(self, sets: Bools) -> CladeValues:
+    def values(self, sets: CellSets) -> CladeValues:
         rows, held = self._rows(sets)
         return CladeValues(
             probability=self._estimate(self.probability[np.ix_(rows, self.column)] * held[:, None]),
@@ -40,12 +41,12 @@ class ExactPosterior:
         )
 
     def pairs(self, sets: Bools, mutations: Ints) -> Estimate:
-        rows, held = self._rows(sets)
+        rows, held = self._rows(CellSets.from_rows(sets))
         return self._estimate(self.probability[rows, self.column[mutations]] * held)
 
-    def majority(self) -> Bools:
+    def majority(self) -> CellSets:
         # Two conflicting clades can tie at one half, and rounding must not admit both.
-        return self._sets(self.masks[self.support > 0.5 + self.error_bound])
+        return CellSets.from_rows(self._sets(self.masks[self.support > 0.5 + self.error_bound]))
 
     def favourites(self, mutations: Ints) -> Bools:
         return self._sets(self.masks[self.probability[:, self.column[mutations]].argmax(axis=0)])
@@ -53,8 +54,8 @@ class ExactPosterior:
     def _sets(self, masks: Ints) -> Bools:
         return (masks[:, None] >> np.arange(self.n_cells) & 1).astype(bool)
 
-    def replay(self, settings: Settings) -> Settings:
-        return settings
+    def chosen_settings(self) -> dict[str, Any]:
+        return {}
 
     def verdict(self) -> str:
         how = "Exact, with negligible trees pruned" if self.dropped_bound else "Exact"
@@ -63,8 +64,8 @@ class ExactPosterior:
             text += f" Rounding alone keeps that above --tolerance {self.tolerance:g}: raise it."
         return text
 
-    def _rows(self, sets: Bools) -> tuple[Ints, Bools]:
-        masks = sets @ (1 << np.arange(self.n_cells))
+    def _rows(self, sets: CellSets) -> tuple[Ints, Bools]:
+        masks = sets.sums(1 << np.arange(self.n_cells))
         rows = np.searchsorted(self.masks, masks)
         return rows, self.masks[rows] == masks
 

@@ -18,7 +18,7 @@ from ...kernels.arrays import Floats, Ints, Records
 from ...kernels.bits import count_bits
 from ...kernels.jit import inline, kernel
 from ...kernels.simd import filled, fma, load
-from ...kernels.wide import WIDTH, Numbers, get_lanes, lane_sum, log, new_numbers, plus, put_lanes, times
+from ...kernels.wide import WIDTH, Numbers, get_vector, lane_sum, log, new_numbers, plus, put_vector, times
 from ...runtime.parallel import Unit
 from .blocks import Scratch
 from .bounds import CHUNK, Bounds, weight_of
@@ -168,55 +168,78 @@ _LOGS = np.log(np.maximum(np.arange(32), 1))
 
 @inline
 def _column_bound(bounds: Bounds, stack: _Stack, level: int, block: int, left: int, vector: int) -> Numbers:
-    reach = plus(get_lanes(bounds.reach, block + vector), get_lanes(bounds.reach, left + vector))
-    return plus(get_lanes(stack.base, level + vector), reach)
+    reach = plus(get_vector(bounds.reach, block + vector), get_vector(bounds.reach, left + vector))
+    return plus(get_vector(stack.base, level + vector), reach)
 
 
 @inline
-def _descend(bounds: Bounds, stack: _Stack, depth: int) -> bool:
-    """Set up the next level for the current choice; false if that finishes the tree."""
-    levels, n_vectors = stack.levels, len(bounds.counts) // WIDTH
+def _add_child(bounds: Bounds, levels: Records, depth: int) -> None:
+    """Start the next level as the same node, with the current choice as one more child."""
     level, below = levels[depth], levels[depth + 1]
-    size, here, there = count_bits(level.block), depth * n_vectors, (depth + 1) * n_vectors
-    below.node, below.rest, below.children, below.cursor = (
-        level.node,
-        level.rest ^ level.block,
-        level.children + 1,
-        -1,
-    )
-    below.waiting, level.entry = level.waiting | int(size > 2) << depth, -1
+    size = count_bits(level.block)
+    below.node, below.rest, below.children = level.node, level.rest ^ level.block, level.children + 1
+    below.cursor = level.entry = -1
+    below.waiting = level.waiting | int(size > 2) << depth  # A block of one or two cells needs no resolving.
     below.mu = -level.mu * max(level.children, 1)
     below.log_multiple = level.log_multiple + _LOGS[level.children] + bounds.log_blocks[size]
-    if count_bits(below.rest) > 1:
-        for vector in range(n_vectors):
-            reach, fixed = (
-                get_lanes(bounds.reach, level.block * n_vectors + vector),
-                get_lanes(stack.fixed, here + vector),
-            )
-            put_lanes(stack.fixed, there + vector, plus(fixed, reach) if size == 2 else fixed)
-            put_lanes(stack.base, there + vector, plus(get_lanes(stack.base, here + vector), reach))
-        return True
-    if below.rest:
-        below.mu *= -below.children
-        below.log_multiple += _LOGS[below.children]
-    if not below.waiting:
-        return False
-    opened = largest = 0
+
+
+@inline
+def _open_largest(bounds: Bounds, levels: Records, depth: int) -> None:
+    """Make the largest waiting block the next level's node."""
+    below, opened, largest = levels[depth + 1], 0, 0
     for other in range(depth + 1):
         if below.waiting >> other & 1 and count_bits(levels[other].block) > largest:
             opened, largest = other, count_bits(levels[other].block)
     below.node = below.rest = levels[opened].block
     below.children, below.waiting = 0, below.waiting ^ 1 << opened
     below.log_multiple -= bounds.log_blocks[largest]
+
+
+@inline
+def _sum_for_same_node(bounds: Bounds, stack: _Stack, depth: int) -> None:
+    """The next level's sums gain the reach of the block chosen, which for a pair is final."""
+    block, n_vectors = stack.levels[depth].block, len(bounds.counts) // WIDTH
+    is_pair, here, there = count_bits(block) == 2, depth * n_vectors, (depth + 1) * n_vectors
     for vector in range(n_vectors):
-        total = plus(get_lanes(stack.fixed, here + vector), weight_of(bounds, below.node, vector))
-        if size == 2:
-            total = plus(total, get_lanes(bounds.reach, level.block * n_vectors + vector))
-        put_lanes(stack.fixed, there + vector, total)
+        reach = get_vector(bounds.reach, block * n_vectors + vector)
+        fixed = get_vector(stack.fixed, here + vector)
+        put_vector(stack.fixed, there + vector, plus(fixed, reach) if is_pair else fixed)
+        put_vector(stack.base, there + vector, plus(get_vector(stack.base, here + vector), reach))
+
+
+@inline
+def _sum_for_opened_node(bounds: Bounds, stack: _Stack, depth: int) -> None:
+    """The opened block's own weight replaces its reach. Summing `base` anew avoids a subtraction."""
+    levels, n_vectors = stack.levels, len(bounds.counts) // WIDTH
+    block, below = levels[depth].block, levels[depth + 1]
+    is_pair, here, there = count_bits(block) == 2, depth * n_vectors, (depth + 1) * n_vectors
+    for vector in range(n_vectors):
+        total = plus(get_vector(stack.fixed, here + vector), weight_of(bounds, below.node, vector))
+        if is_pair:
+            total = plus(total, get_vector(bounds.reach, block * n_vectors + vector))
+        put_vector(stack.fixed, there + vector, total)
         for other in range(depth + 1):
             if below.waiting >> other & 1:
-                total = plus(total, get_lanes(bounds.reach, levels[other].block * n_vectors + vector))
-        put_lanes(stack.base, there + vector, total)
+                total = plus(total, get_vector(bounds.reach, levels[other].block * n_vectors + vector))
+        put_vector(stack.base, there + vector, total)
+
+
+@inline
+def _descend(bounds: Bounds, stack: _Stack, depth: int) -> bool:
+    """Set up the next level for the current choice; false if that finishes the tree."""
+    _add_child(bounds, stack.levels, depth)
+    below = stack.levels[depth + 1]
+    if count_bits(below.rest) > 1:
+        _sum_for_same_node(bounds, stack, depth)
+        return True
+    if below.rest:  # The one cell left is the node's last child.
+        below.mu *= -below.children
+        below.log_multiple += _LOGS[below.children]
+    if not below.waiting:
+        return False
+    _open_largest(bounds, stack.levels, depth)
+    _sum_for_opened_node(bounds, stack, depth)
     return True
 
 
@@ -226,8 +249,8 @@ def _replay(bounds: Bounds, stack: _Stack, path: Ints) -> None:
     root.node = root.rest = (1 << n_cells) - 1
     root.children, root.waiting, root.mu, root.log_multiple = 0, 0, 1.0, 0.0
     for vector in range(len(bounds.counts) // WIDTH):
-        put_lanes(stack.fixed, vector, get_lanes(bounds.trivial, vector))
-        put_lanes(stack.base, vector, get_lanes(bounds.trivial, vector))
+        put_vector(stack.fixed, vector, get_vector(bounds.trivial, vector))
+        put_vector(stack.base, vector, get_vector(bounds.trivial, vector))
     first_logs[-1] = 0.0
     for chunk in range(len(bounds.single)):  # No weight exceeds 1, and a tree has at most 2n clades.
         first_logs[chunk] = 0.0

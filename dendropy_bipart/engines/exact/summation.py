@@ -23,9 +23,9 @@ from .support_sums import SupportScratch, add_tape, new_support_scratch
 from .walk import TAPE_LENGTH, Walk, new_walk, record, seek
 from .weights import BLOCK, Weights, fill_row
 
-# Totals are held times 2^-scale, with the best tree so far between 2^_TOP and 2^_CEILING. That leaves
+# Totals are held times 2^-scale, with the best tree so far between 2^_TARGET and 2^_CEILING. That leaves
 # room above for a division by s, and below for terms 2^-800 of the best; smaller ones count as zero.
-_TOP, _CEILING, _FLOOR = 100.0, 400.0, -700.0
+_TARGET, _CEILING, _FLOOR = 100.0, 400.0, -700.0
 _NO_SCALE = -1e16
 NEGLIGIBLE = 2.0**-110
 """Z and the supports need only absolute accuracy, so they pass over terms this far below the best."""
@@ -46,7 +46,9 @@ class Totals(NamedTuple):
     """(blocks, rows, 2, BLOCK): mu CM / s over the trees that hold a clade; for "clade" 2^n, over all."""
     n_terms: Floats
     row_of: Ints
-    """Each clade's row of the table, or -1; the last entry is the number of rows in use."""
+    """Each clade's row of the table, or -1."""
+    n_rows: Ints
+    """One number: the rows in use."""
 
 
 def new_totals(weights: Weights) -> Totals:
@@ -58,16 +60,17 @@ def new_totals(weights: Weights) -> Totals:
         flat=np.zeros((n_sets - 1, 2)),
         table=aligned_zeros(n_blocks, min(n_sets, 2 * TAPE_LENGTH + 1), 2, BLOCK),
         n_terms=np.zeros(1),
-        row_of=np.append(np.full(n_sets, -1), 0),
+        row_of=np.full(n_sets, -1),
+        n_rows=np.zeros(1, np.int64),
     )
 
 
 def with_room(totals: Totals, extra: int) -> Totals:
     n_blocks, capacity = totals.table.shape[:2]
-    needed = min(totals.row_of[-1] + extra, len(totals.row_of) - 1)
+    needed = min(totals.n_rows[0] + extra, len(totals.row_of))
     if needed <= capacity:
         return totals
-    table = aligned_zeros(n_blocks, min(max(needed, 2 * capacity), len(totals.row_of) - 1), 2, BLOCK)
+    table = aligned_zeros(n_blocks, min(max(needed, 2 * capacity), len(totals.row_of)), 2, BLOCK)
     table[:, :capacity] = totals.table
     return totals._replace(table=table)
 
@@ -75,11 +78,11 @@ def with_room(totals: Totals, extra: int) -> Totals:
 @inline
 def has_room(totals: Totals) -> bool:
     """For the clades of one more tape."""
-    return min(totals.row_of[-1] + TAPE_LENGTH, len(totals.row_of) - 1) <= totals.table.shape[1]
+    return min(totals.n_rows[0] + TAPE_LENGTH, len(totals.row_of)) <= totals.table.shape[1]
 
 
 def trimmed(totals: Totals) -> Totals:
-    return totals._replace(table=np.ascontiguousarray(totals.table[:, : totals.row_of[-1]]))
+    return totals._replace(table=np.ascontiguousarray(totals.table[:, : totals.n_rows[0]]))
 
 
 class Summation:
@@ -105,14 +108,18 @@ def combine(totals: Totals, other: Totals) -> Totals:
     scale = max(totals.scale[0], other.scale[0])
     for part in (totals, other):
         _rescale(part, scale)
-    clades = np.flatnonzero(other.row_of[:-1] >= 0)
+    clades = np.flatnonzero(other.row_of >= 0)
     new = clades[totals.row_of[clades] < 0]
     totals = with_room(totals, len(new))
-    totals.row_of[new] = totals.row_of[-1] + np.arange(len(new))
-    totals.row_of[-1] += len(new)
+    totals.row_of[new] = totals.n_rows[0] + np.arange(len(new))
+    totals.n_rows[0] += len(new)
     totals.n_terms[0] += other.n_terms[0]
     _add_rows(totals.table, totals.row_of[clades], other.table, other.row_of[clades])
-    for mine, theirs in zip(totals[1:4], other[1:4], strict=True):
+    for mine, theirs in (
+        (totals.scalars, other.scalars),
+        (totals.support, other.support),
+        (totals.flat, other.flat),
+    ):
         rows = np.arange(len(mine))
         _add_rows(mine.reshape(1, -1, 2, 1), rows, theirs.reshape(1, -1, 2, 1), rows)
     return totals
@@ -178,22 +185,22 @@ def _multiply_out(tape: Records, n_slots: int, weights: Weights, scratch: Scratc
 @kernel
 def _make_terms(tape: Records, scratch: Scratch, totals: Totals) -> float:
     """Turn the products into scaled terms, and return the sum of their absolute values."""
-    products, best = scratch.products, _NO_SCALE
+    products, terms, exponents, best = scratch.products, scratch.terms, scratch.exponents, _NO_SCALE
     for index in range(len(tape)):
         eight, eight_exponents = product_at(products, index)
         four, four_exponents = fold(eight, eight_exponents)
         two, two_exponents = fold(four, four_exponents)
         one, exponent = fold(two, two_exponents)
-        products[3 * index, 0], products[3 * index, 1], products[3 * index, 2] = one[0], one[1], exponent
+        terms[index, 0], terms[index, 1], exponents[index] = one[0], one[1], exponent
         best = max(best, exponent)
     if best > totals.scale[0] + _CEILING:
-        _rescale(totals, best - _TOP)
+        _rescale(totals, best - _TARGET)
     magnitude = 0.0
     for index in range(len(tape)):
-        exponent = products[3 * index, 2] - totals.scale[0]
+        exponent = exponents[index] - totals.scale[0]
         factor = tape[index].mu * power_of_two(exponent if exponent > _FLOOR else -np.inf)
-        term = times((products[3 * index, 0], products[3 * index, 1]), factor)
-        scratch.terms[index, 0], scratch.terms[index, 1] = term
+        term = times((terms[index, 0], terms[index, 1]), factor)
+        terms[index, 0], terms[index, 1] = term
         magnitude += abs(term[0])
     return magnitude
 
@@ -212,8 +219,8 @@ def _assign_slots(tape: Records, totals: Totals, weights: Weights, scratch: Scra
     row_of = totals.row_of
     for slot, clade in enumerate(scratch.slot_clades[:n_slots]):
         if row_of[clade] < 0:
-            row_of[clade] = row_of[-1]
-            row_of[-1] += 1
+            row_of[clade] = totals.n_rows[0]
+            totals.n_rows[0] += 1
             if slot:  # Slot 0 is the trivial clades, filled from the start.
                 fill_row(weights, clade)
         scratch.slot_rows[slot] = row_of[clade]
@@ -232,7 +239,7 @@ def add_terms(
     if magnitude == 0.0:
         return
     add_to(totals.scalars, MAGNITUDE, (magnitude, 0.0))
-    negligible = NEGLIGIBLE * 2.0**_TOP
+    negligible = NEGLIGIBLE * 2.0**_TARGET
     if magnitude >= negligible:
         total = add_tape(tape, scratch.terms, negligible, support_scratch, totals.support, totals.flat)
         add_to(totals.scalars, Z, total)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Ints, aligned_zeros, distinct_columns
+from ...kernels.arrays import Floats, Ints, aligned_zeros, distinct_columns, pad_columns
 from ...kernels.jit import inline, kernel
 from ...kernels.simd import fma, power_of_two
 from ...kernels.wide import LN2, LN2_ERROR, ZERO_EXPONENT
@@ -73,21 +73,19 @@ class Columns:
         return -math.fsum(np.log1p(np.exp(-np.abs(self.log_odds))).sum(0) * self.counts)
 
     def weights(self, *, careful: bool) -> Weights:
-        n_cells, n_columns = self.log_odds.shape
-        padding = self.n_blocks * BLOCK - n_columns
-        log_odds = np.pad(self.log_odds, ((0, 0), (0, padding)), constant_values=-np.inf)
+        n_cells, log_odds = len(self.log_odds), pad_columns(self.log_odds, BLOCK, -np.inf)
         shape = (2**n_cells + 1, BLOCK)
         values = aligned_zeros(self.n_blocks, *shape)
         exponents = aligned_zeros(self.n_blocks if careful else -(-self.n_extreme // BLOCK), *shape)
         counts, depths = (
-            np.pad(array, (0, padding)).reshape(-1, BLOCK) for array in (self.counts, self.depths)
+            pad_columns(array, BLOCK).reshape(-1, BLOCK) for array in (self.counts, self.depths)
         )
         # No s exceeds 2n, whose log is below 4. Careful blocks need the product in [1, 2) beforehand.
         ranges = np.where(
             np.arange(len(depths)) < len(exponents), np.inf, np.maximum(depths.max(axis=1), 4.0)
         )
         powering = _powering(counts.astype(np.int64), ranges)
-        weights = Weights(values, exponents, *powering, np.ascontiguousarray(log_odds))
+        weights = Weights(values, exponents, *powering, log_odds)
         _fill_trivial(weights, trivial_masks(n_cells), np.zeros((2, n_cells + 2)))
         return weights
 
@@ -163,11 +161,11 @@ def fill_rows(weights: Weights, masks: Ints) -> None:
 def _fill_trivial(weights: Weights, masks: Ints, scratch: Floats) -> None:
     mantissas, exponents = scratch[0], scratch[1]
     for column in range(weights.log_odds.shape[1]):
-        top = ZERO_EXPONENT
+        largest = ZERO_EXPONENT
         for index, cells in enumerate(masks):
             mantissas[index], exponents[index] = _weight(weights.log_odds, column, cells)
-            top = max(top, exponents[index])
+            largest = max(largest, exponents[index])
         total: Pair = (0.0, 0.0)
         for index in range(len(masks)):
-            total = add(total, (mantissas[index] * power_of_two(exponents[index] - top), 0.0))
-        _set(weights, weights.values.shape[1] - 1, column, total[0], top)
+            total = add(total, (mantissas[index] * power_of_two(exponents[index] - largest), 0.0))
+        _set(weights, weights.values.shape[1] - 1, column, total[0], largest)

@@ -6,7 +6,8 @@ from typing import Any
 from ...errors import InputError
 from ...runtime.control import State
 from ..outputs import claiming, replacing
-from .store import build, creating, get, opening, put
+from .schema import checkpoints
+from .store import creating, get, get_record, layout_of, opening, put, put_kind
 
 
 class CheckpointFile:
@@ -29,13 +30,18 @@ class CheckpointFile:
         if self.method is None:
             return None
         with opening(self._path) as file:
-            return build(kind, file["state"])
+            layout = layout_of(file, checkpoints())
+            if layout.make is not kind:
+                raise InputError(
+                    f"{self._path} is a checkpoint of another kind of run. Resume with the same options, "
+                    "or start afresh with --force in place of --resume."
+                )
+            return get_record(file, "state", layout)
 
     def save(self, state: Any) -> None:
         with replacing([self._path]) as (draft,), creating(draft, "checkpoint") as file:
-            file.attrs["method"] = state.method
             put(file, "fingerprint", self._fingerprint)
-            put(file, "state", state)
+            put_kind(file, "state", checkpoints(), state)
 
     def discard(self) -> None:
         with claiming([self._path], force=True):

@@ -7,20 +7,14 @@ import dendropy
 import h5py
 
 from ...api.support import Support
-from ...engines.bclt.result import TreePosterior
-from ...engines.chain.result import ChainPosterior
-from ...engines.exact.result import ExactPosterior
 from ...errors import InputError
-from ...model.clades import Clades
 from ...model.genotypes import Genotypes
-from ...model.posterior import CladeValues, Estimate
 from ...trees.annotations import put_on_tree
 from ..files import PathLike
 from ..trees.newick import parse_trees
 from ..trees.writing import format_trees
-from .store import build, creating, get, opening, put
-
-_POSTERIORS: dict[str, type] = {kind.method: kind for kind in (ExactPosterior, ChainPosterior, TreePosterior)}
+from .schema import GENOTYPES, NODES, POSTERIORS, VALUES
+from .store import creating, get, get_record, layout_of, opening, put, put_kind, put_record
 
 
 def is_hdf5(path: PathLike) -> bool:
@@ -35,14 +29,13 @@ def write_input(path: Path, genotypes: Genotypes, tree: dendropy.Tree | None) ->
 def write_result(path: Path, support: Support) -> None:
     with creating(path, "result") as file:
         _put_input(file, support.genotypes, support.nexus)
-        file.attrs["method"] = support.method
         if support.log_z is not None:
             file.attrs["log_z"] = support.log_z
         put(file, "provenance", json.dumps(support.provenance))
-        put(file, "nodes", support.nodes)
+        put_record(file, "nodes", NODES, support.nodes)
         put(file["nodes"], "name", tuple(support.node_names))
-        put(file, "values", support.values)
-        put(file, "posterior", support.posterior)
+        put_record(file, "values", VALUES, support.values)
+        put_kind(file, "posterior", POSTERIORS, support.posterior)
 
 
 def read_input(path: PathLike) -> tuple[Genotypes, dendropy.Tree | None]:
@@ -50,11 +43,10 @@ def read_input(path: PathLike) -> tuple[Genotypes, dendropy.Tree | None]:
     with opening(path) as file:
         if file.attrs["kind"] == "checkpoint":
             raise InputError(f"{path} is a checkpoint. Repeat the command that wrote it, with --resume.")
-        given = "tree" in file and (
-            "provenance" not in file or json.loads(get(file, "provenance"))["tree_given"]
-        )
+        packed = file.attrs["kind"] == "input"
+        given = "tree" in file if packed else json.loads(get(file, "provenance"))["tree_given"]
         tree = parse_trees(get(file, "tree"), str(path))[0] if given else None
-        return build(Genotypes, file["genotypes"]), tree
+        return get_record(file, "genotypes", GENOTYPES), tree
 
 
 def holds_result(path: PathLike) -> bool:
@@ -68,19 +60,14 @@ def load(path: PathLike) -> Support:
         if file.attrs["kind"] != "result":
             raise InputError(f"{path} holds no result yet. Run `dendropy-bipart annotate` on it first.")
         nexus = get(file, "tree")
-        genotypes = build(Genotypes, file["genotypes"])
-        estimates = {
-            name: build(Estimate, file["values"][name]) for name in ("probability", "support", "transfer")
-        }
+        genotypes = get_record(file, "genotypes", GENOTYPES)
         support = Support(
             genotypes=genotypes,
             tree=parse_trees(nexus, str(path))[0],
             nexus=nexus,
-            nodes=build(Clades, file["nodes"]),
-            values=CladeValues(**estimates, expected_se=get(file["values"], "expected_se")),
-            posterior=build(
-                _POSTERIORS[file.attrs["method"]], file["posterior"], log_odds=genotypes.log_odds
-            ),
+            nodes=get_record(file, "nodes", NODES),
+            values=get_record(file, "values", VALUES),
+            posterior=get_record(file, "posterior", layout_of(file, POSTERIORS), log_odds=genotypes.log_odds),
             provenance=json.loads(get(file, "provenance")),
         )
     put_on_tree(support, support.tree)
@@ -88,5 +75,5 @@ def load(path: PathLike) -> Support:
 
 
 def _put_input(file: h5py.File, genotypes: Genotypes, nexus: str | None) -> None:
-    put(file, "genotypes", genotypes)
+    put_record(file, "genotypes", GENOTYPES, genotypes)
     put(file, "tree", nexus)

@@ -1,23 +1,22 @@
-"""What all our HDF5 files share: the version stamp, and dataclasses as groups."""
+"""What all our HDF5 files share: the version stamp, and records as groups."""
 
-import dataclasses
 import io
 import os
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
 
 from ...errors import InputError
 from ..files import PathLike
+from .layout import Layout
+from .schema import FORMAT, FORMAT_VERSION
 
-FORMAT = "dendropy-bipart"
-FORMAT_VERSION = 1
-
-Record = TypeVar("Record")
+_REMEDY = "Copy it again, or make it anew with `dendropy-bipart pack` or `annotate`."
 
 
 @contextmanager
@@ -52,20 +51,12 @@ def opening(path: PathLike) -> Iterator[h5py.File]:
             raise InputError(
                 f"{path}: cannot be read ({os.strerror(error.errno)}). Check the path."
             ) from None
-        raise InputError(
-            f"{path} is truncated, damaged or not HDF5 ({error}). Copy it again, or make it anew with "
-            "`dendropy-bipart pack` or `annotate`."
-        ) from None
+        raise InputError(f"{path} is truncated, damaged or not HDF5 ({error}). {_REMEDY}") from None
 
 
 def put(group: h5py.Group, name: str, value: Any) -> None:
-    """A dataclass becomes a group of its fields, and None is left out."""
-    if dataclasses.is_dataclass(value):
-        inner = group.create_group(name)
-        for field in dataclasses.fields(value):
-            if field.metadata.get("stored", True):
-                put(inner, field.name, getattr(value, field.name))
-    elif isinstance(value, str | tuple):
+    """None is left out."""
+    if isinstance(value, str | tuple):
         group.create_dataset(name, data=value, dtype=h5py.string_dtype())
     elif isinstance(value, np.ndarray) and value.size:
         group.create_dataset(name, data=value, compression="gzip", compression_opts=1, fletcher32=True)
@@ -74,14 +65,54 @@ def put(group: h5py.Group, name: str, value: Any) -> None:
 
 
 def get(group: h5py.Group, name: str) -> Any:
-    dataset = group[name]
+    dataset = _member(group, name)
     if h5py.check_string_dtype(dataset.dtype):
         return tuple(dataset.asstr()[()]) if dataset.shape else dataset.asstr()[()]
     return dataset[()] if dataset.shape else dataset[()].item()
 
 
-def build(kind: type[Record], group: h5py.Group, **context: Any) -> Record:
-    """The dataclass that `put` wrote. `context` offers the fields that are not stored."""
-    names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
-    values = {name: get(group, name) for name in names if name in group}
-    return kind(**values, **{name: context[name] for name in names if name in context})
+def put_record(parent: h5py.Group, name: str, layout: Layout, record: Any) -> None:
+    group = parent.require_group(name)
+    for key in layout.keys:
+        value = getattr(record, key.field or key.name)
+        if key.layout and value is not None:
+            put_record(group, key.name, key.layout, value)
+        elif value is not None:
+            put(group, key.name, key.write(value))
+
+
+def get_record(parent: h5py.Group, name: str, layout: Layout, **context: Any) -> Any:
+    """What `put_record` wrote. `context` offers the fields that the layout says are stored elsewhere."""
+    group, version = _member(parent, name), parent.file.attrs["format_version"]
+    fields = {field: context[field] for field in layout.context}
+    for key in layout.keys:
+        if key.name not in group and version < key.since:
+            value = key.before()
+        elif key.name not in group and key.optional:
+            value = None
+        elif key.layout:
+            value = get_record(group, key.name, key.layout, **context)
+        else:
+            value = key.read(get(group, key.name))
+        fields[key.field or key.name] = value
+    return layout.make(**fields)
+
+
+def put_kind(file: h5py.File, name: str, layouts: Mapping[str, Layout], record: Any) -> None:
+    """Store a posterior or a checkpoint, and say in the attributes which of `layouts` it has."""
+    (chosen,) = (label for label, layout in layouts.items() if layout.make is type(record))
+    file.attrs.update({"method": record.method, "layout": chosen})
+    put_record(file, name, layouts[chosen], record)
+
+
+def layout_of(file: h5py.File, layouts: Mapping[str, Layout]) -> Layout:
+    """In format 1 each method has one layout."""
+    return layouts[file.attrs["layout" if file.attrs["format_version"] > 1 else "method"]]
+
+
+def _member(group: h5py.Group, name: str) -> Any:
+    if name not in group:
+        raise InputError(
+            f"{group.file.filename} is damaged: it lacks {posixpath.join(group.name, name)}. {_REMEDY}"
+        )
+    return group[name]

@@ -1,10 +1,12 @@
 """A team of threads, and the ways to share work among them."""
 
+import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -15,6 +17,32 @@ Value = TypeVar("Value")
 Task = TypeVar("Task")
 
 _POLL_SECONDS, _MAIL_SECONDS = 0.05, 0.001
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as a forked child has none of its parent's threads.
+
+    It starts a thread only when none is idle. Teams limit their own work, so none waits for another.
+    """
+    return ThreadPoolExecutor(sys.maxsize)
+
+
+@contextmanager
+def _submitting() -> Iterator[Callable[..., Future[Any]]]:
+    """Yield the pool's `submit`, and on leaving wait for all that was submitted."""
+    unfinished: set[Future[Any]] = set()
+
+    def submit(*call: Any) -> Future[Any]:
+        future = _pool(os.getpid()).submit(*call)
+        unfinished.add(future)
+        future.add_done_callback(unfinished.discard)
+        return future
+
+    try:
+        yield submit
+    finally:
+        wait(unfinished.copy())
 
 
 class Team:
@@ -62,9 +90,9 @@ class Team:
                     return
                 work(thread, task)
 
-        with ThreadPoolExecutor(self.threads) as pool:
+        with _submitting() as submit:
             try:
-                running = {pool.submit(serve, thread) for thread in range(self.threads)}
+                running = {submit(serve, thread) for thread in range(self.threads)}
                 while running:
                     done, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
                     for future in done:
@@ -113,10 +141,10 @@ class Team:
             with suppress(Empty):
                 yield results.get(timeout=_MAIL_SECONDS if self.size > 1 else _POLL_SECONDS).result()
 
-        with ThreadPoolExecutor(self.threads) as pool:
+        with _submitting() as submit:
 
             def start(unit: Unit, split: bool) -> None:
-                pool.submit(run, unit, split).add_done_callback(results.put)
+                submit(run, unit, split).add_done_callback(results.put)
 
             if self.leads:
                 self._deal(Dealer(queue, self._threads_of), start, finished, go_on)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Bools, Floats, Indices, aligned_zeros
+from ....kernels.arrays import Bools, Floats, Indices, aligned_zeros, round_up
 from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, below, uniform
 from ....kernels.wide import (
@@ -28,16 +28,22 @@ from .subsets import Subset, draw_subset, new_subset
 class CellScratch(NamedTuple):
     odds: Numbers
     """Of each mutation."""
+    own: Numbers
+    """The product of the odds on each node."""
     path: Numbers
-    """The product of the odds on each node, and then of those on and above it."""
+    """The product of the odds on and above each node."""
     some: Numbers
     """The total weight of the non-empty subsets of each node's mutations."""
     running: Numbers
     targets: Indices
+    """The nodes that the newcomer could join."""
     listed: Bools
     moving: Bools
     """The nodes that move together; none for a single cell."""
+    leaving: Indices
+    """The inner ones among them, in order."""
     summed: Floats
+    """The log-odds of the moving cells together."""
     subset: Subset
 
 
@@ -45,13 +51,15 @@ def new_cell_scratch(tree: Tree, *, wide: bool) -> CellScratch:
     nodes, n_mutations = tree.nowhere + 1, len(tree.place)
     return CellScratch(
         odds=new_numbers(n_mutations, wide=wide),
+        own=new_numbers(nodes, wide=wide),
         path=new_numbers(nodes, wide=wide),
         some=new_numbers(nodes, wide=wide),
         running=new_numbers(nodes, wide=wide),
         targets=np.zeros(nodes, np.uint32),
         listed=np.zeros(nodes, bool),
         moving=np.zeros(nodes, bool),
-        summed=aligned_zeros(-(-n_mutations // WIDTH) * WIDTH),
+        leaving=np.zeros(nodes, np.uint32),
+        summed=aligned_zeros(round_up(n_mutations, WIDTH)),
         subset=new_subset(n_mutations, wide=wide),
     )
 
@@ -61,7 +69,7 @@ def _take_out(tree: Tree, node: int, held: int) -> None:
     """Detach a node. Its mutations but `held` become empty, and a parent left with one child goes."""
     parent = tree.parent[node]
     detach(tree, node)
-    merging = parent != tree.top and tree.n_children[parent] == 1
+    merging = parent != tree.root and tree.n_children[parent] == 1
     if merging or tree.n_mutations[node]:
         sibling = tree.child_xor[parent]
         for mutation in range(len(tree.place)):
@@ -76,33 +84,34 @@ def _take_out(tree: Tree, node: int, held: int) -> None:
 
 @inline
 def _draw_target(rng: Generator, tree: Tree, scratch: CellScratch) -> int:
-    """Draw the lowest node with a mutation that the newcomer shares; the top if it shares none."""
-    odds, path, some, targets = scratch.odds, scratch.path, scratch.some, scratch.targets
+    """Draw the lowest node with a mutation that the newcomer shares; the root if it shares none."""
+    odds, own, path, some, targets = scratch.odds, scratch.own, scratch.path, scratch.some, scratch.targets
     unit, count = one(odds), 0
     for node in tree.order[: tree.n_inner[0]]:
         targets[count] = node
         count += not scratch.moving[node]
-        put(path, node, unit)
+        put(own, node, unit)
         put(some, node, zero(odds))
     for mutation in range(len(tree.place)):
         node = tree.place[mutation]
         if node == tree.nowhere or scratch.moving[node]:
             continue
-        if node < tree.top and not scratch.listed[node]:
+        if node < tree.n_cells and not scratch.listed[node]:
             scratch.listed[node], targets[count] = True, node
             count += 1
-            put(path, node, unit)
+            put(own, node, unit)
             put(some, node, zero(odds))
         weight, before = get(odds, mutation), get(some, node)
-        put(path, node, times(get(path, node), weight))
+        put(own, node, times(get(own, node), weight))
         put(some, node, plus(times(before, plus(unit, weight)), weight))
     total = unit
+    put(path, tree.root, unit)
     put(scratch.running, 0, total)
     for position in range(1, count):
         node = targets[position]
         scratch.listed[node] = False
         above = get(path, tree.parent[node])
-        put(path, node, times(above, get(path, node)))
+        put(path, node, times(above, get(own, node)))
         total = plus(total, times(above, get(some, node)))
         put(scratch.running, position, total)
     return targets[search(scratch.running, 0, 1, count, uniform(rng))]
@@ -122,10 +131,10 @@ def _reinsert(rng: Generator, tree: Tree, node: int, held: int, scratch: CellScr
     subset = scratch.subset
     _take_out(tree, node, held)
     target = _draw_target(rng, tree, scratch)
-    if target < tree.top or tree.n_mutations[target] > 1:
+    if target < tree.n_cells or tree.n_mutations[target] > 1:
         count = _list_mutations(tree, target, subset)
         left_out = draw_subset(rng, subset, count, scratch.odds, 1)
-        if left_out or target < tree.top:
+        if left_out or target < tree.n_cells:
             fork = add_node(tree, tree.parent[target])
             detach(tree, target)
             attach(tree, target, fork)
@@ -141,31 +150,31 @@ def _reinsert(rng: Generator, tree: Tree, node: int, held: int, scratch: CellScr
 
 @kernel
 def redraw_cells(
-    rng: Generator, tree: Tree, data: Data, heat: float, count: int, scratch: CellScratch
+    rng: Generator, tree: Tree, data: Data, inverse_temperature: float, count: int, scratch: CellScratch
 ) -> None:
     """Redraw `count` cells in turn, from a random one on."""
-    cell = below(rng, tree.top)
+    cell = below(rng, tree.n_cells)
     for _ in range(count):
-        cell = cell + 1 if cell + 1 < tree.top else 0
-        fill_from_logs(scratch.odds, data.by_cell[cell], heat)
+        cell = cell + 1 if cell + 1 < tree.n_cells else 0
+        fill_from_logs(scratch.odds, data.by_cell[cell], inverse_temperature)
         _reinsert(rng, tree, cell, -1, scratch)
 
 
 @inline
 def _gather_clade(tree: Tree, root: int, data: Data, scratch: CellScratch) -> None:
     """Mark the clade's nodes, put them last in the order, and sum its cells' log-odds."""
-    moving, summed, staying, leaving = scratch.moving, scratch.summed, 1, 0
+    moving, summed, n_staying, n_leaving = scratch.moving, scratch.summed, 1, 0
     for position in range(1, tree.n_inner[0]):
         node = tree.order[position]
         moving[node] = node == root or moving[tree.parent[node]]
-        tree.order[staying] = scratch.targets[leaving] = node
-        staying += not moving[node]
-        leaving += moving[node]
-    for position in range(leaving):
-        tree.order[staying + position] = scratch.targets[position]
+        tree.order[n_staying] = scratch.leaving[n_leaving] = node
+        n_staying += not moving[node]
+        n_leaving += moving[node]
+    for position in range(n_leaving):
+        tree.order[n_staying + position] = scratch.leaving[position]
     for mutation in range(len(summed)):
         summed[mutation] = 0.0
-    for cell in range(tree.top):
+    for cell in range(tree.n_cells):
         moving[cell] = cell == root or moving[tree.parent[cell]]
         if moving[cell]:
             for mutation in range(len(summed)):
@@ -174,15 +183,15 @@ def _gather_clade(tree: Tree, root: int, data: Data, scratch: CellScratch) -> No
 
 @kernel
 def move_clades(
-    rng: Generator, tree: Tree, data: Data, heat: float, count: int, scratch: CellScratch
+    rng: Generator, tree: Tree, data: Data, inverse_temperature: float, count: int, scratch: CellScratch
 ) -> None:
     """Move the clades of `count` random mutations. Summed log-odds need a wide `scratch`."""
     for _ in range(count):
         held = below(rng, len(tree.place))
         node = tree.place[held]
-        if tree.top < node < tree.nowhere:  # The cell move serves single cells better.
+        if tree.root < node < tree.nowhere:  # The cell move serves single cells better.
             _gather_clade(tree, node, data, scratch)
-            fill_from_logs(scratch.odds, scratch.summed, heat)
+            fill_from_logs(scratch.odds, scratch.summed, inverse_temperature)
             _reinsert(rng, tree, node, held, scratch)
             for other in range(len(scratch.moving)):
                 scratch.moving[other] = False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros, distinct_columns
+from ....kernels.arrays import Floats, Ints, aligned_zeros, distinct_columns, pad_columns
 from ....kernels.wide import WIDTH
 
 _PADDING = -1e12
@@ -19,8 +19,9 @@ class DistinctColumns(NamedTuple):
     """(blocks, rows, WIDTH)."""
     counts: Floats
     members: Ints
-    """The original columns, group after group."""
+    """The original columns, with identical ones together."""
     starts: Ints
+    """Where each distinct column's members start."""
 
 
 class Data(NamedTuple):
@@ -29,7 +30,6 @@ class Data(NamedTuple):
     columns: DistinctColumns
     rows: DistinctColumns
     log_resolutions: Floats
-    """log (2k - 3)!!, the binary trees on k leaves."""
     log_factorials: Floats
 
 
@@ -53,21 +53,22 @@ def finite(log_odds: Floats) -> Floats:
 
 
 def padded(matrix: Floats) -> Floats:
-    rows, columns = matrix.shape
-    result = aligned_zeros(rows, -(-columns // WIDTH) * WIDTH)
-    result[:, :columns], result[:, columns:] = matrix, _PADDING
-    return result
+    return pad_columns(matrix, WIDTH, _PADDING)
 
 
-def group_columns(matrix: Floats) -> DistinctColumns:
-    distinct, which, counts = distinct_columns(matrix)
+def log_resolutions(n_cells: int) -> Floats:
+    """For k from 0 to `n_cells`, log (2k - 3)!!, the binary trees on k leaves."""
+    return np.cumsum(np.log(np.maximum(2.0 * np.arange(n_cells + 1) - 3, 1)))
+
+
+def merge_columns(matrix: Floats) -> DistinctColumns:
+    distinct, which, repeats = distinct_columns(matrix)
     blocks = padded(distinct).reshape(len(matrix), -1, WIDTH).transpose(1, 0, 2)
     logs = aligned_zeros(*blocks.shape)
     logs[:] = blocks
-    counts = np.pad(counts, (0, -len(counts) % WIDTH))
-    return DistinctColumns(
-        logs, counts.astype(float), np.argsort(which, kind="stable"), np.cumsum(np.append(0, counts))
-    )
+    counts = pad_columns(repeats, WIDTH)
+    starts = np.cumsum(np.append(0, counts), dtype=np.int64)
+    return DistinctColumns(logs, counts, np.argsort(which, kind="stable"), starts)
 
 
 def new_data(log_odds: Floats) -> Data:
@@ -75,8 +76,8 @@ def new_data(log_odds: Floats) -> Data:
     return Data(
         by_cell=padded(log_odds),
         by_mutation=padded(log_odds.T),
-        columns=group_columns(log_odds),
-        rows=group_columns(log_odds.T),
-        log_resolutions=np.cumsum(np.log(np.maximum(2.0 * np.arange(n_cells + 1) - 3, 1))),
+        columns=merge_columns(log_odds),
+        rows=merge_columns(log_odds.T),
+        log_resolutions=log_resolutions(n_cells),
         log_factorials=np.array([math.lgamma(count + 1) for count in range(n_mutations + 1)]),
     )

@@ -6,12 +6,15 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints
 from ....kernels.wide import needs_wide
+from ....model.cell_sets import CellSets, cell_keys
 from ....runtime.parallel import Team
-from ....scoring.merges import cell_keys
+from ..summaries import Average, Summaries
 from .column import new_column_scratch
-from .data import finite, group_columns, padded
-from .measure import FITS, LogNormalisers, fill_chances, fill_comparisons, fill_hashes, summarise
-from .state import members_of, new_tree, node_limit
+from .comparisons import FITS, Comparisons, fill_comparisons, new_comparison_scratch
+from .data import finite, merge_columns, padded
+from .hashes import fill_hashes
+from .measure import LogNormalisers, fill_normalisers, new_summary_scratch, summarise, widths
+from .state import new_tree, node_limit, sets_of
 
 _COMPARISONS = 20_000_000
 """The most pairs of a set and a state held at once."""
@@ -24,80 +27,72 @@ class Estimator:
         self._log_odds, self._team = finite(log_odds), Team(threads)
         self._n_runs, self._states = len(states), states.reshape(-1, states.shape[-1])
         self._n_cells, self._nowhere = len(log_odds), node_limit(*log_odds.shape)
-        self._groups = group_columns(self._log_odds)
-        self._known, self._known_rows = np.zeros((0, 3, len(self._groups.counts) + 3)), dict[bytes, int]()
-        self.group_of = np.empty(log_odds.shape[1], np.int64)
-        """Each mutation's column of a summary."""
-        counts = self._groups.counts.astype(np.int64)
-        self.group_of[self._groups.members] = np.repeat(np.arange(len(counts)), counts)
+        self._columns = merge_columns(self._log_odds)
+        self._known, self._known_rows = self._blank(0), dict[int, int]()
+        self.column_of = np.empty(log_odds.shape[1], np.int64)
+        """Each mutation's distinct column."""
+        counts = self._columns.counts.astype(np.int64)
+        self.column_of[self._columns.members] = np.repeat(np.arange(len(counts)), counts)
 
     def _part(self, part: slice) -> Indices:
         return self._states[part].astype(np.uint32)
 
+    def _blank(self, n_sets: int) -> Summaries[Average]:
+        return Summaries(*(Average(*np.zeros((3, n_sets, width))) for width in widths(self._columns)))
+
     @cached_property
-    def _chances(self) -> LogNormalisers:
+    def _normalisers(self) -> LogNormalisers:
         by_node = (len(self._states), self._nowhere - self._n_cells)
-        chances = LogNormalisers(
-            np.zeros((len(self._states), len(self._groups.counts))),
+        normalisers = LogNormalisers(
+            np.zeros((len(self._states), len(self._columns.counts))),
             np.zeros(by_node),
             np.zeros(by_node, np.uint32),
         )
         by_mutation, wide = padded(self._log_odds.T), needs_wide(self._log_odds)
 
         def work(part: slice) -> None:
-            tree, share = new_tree(*self._log_odds.shape), LogNormalisers(*(array[part] for array in chances))
-            fill_chances(
-                self._part(part), by_mutation, self._groups, tree, new_column_scratch(tree, wide=wide), share
+            tree = new_tree(*self._log_odds.shape)
+            scratch, share = (
+                new_column_scratch(tree, wide=wide),
+                LogNormalisers(*(array[part] for array in normalisers)),
             )
+            fill_normalisers(self._part(part), by_mutation, self._columns, tree, scratch, share)
 
         self._team.split(len(self._states), work)
-        return chances
+        return normalisers
 
-    def summaries(self, sets: Bools) -> Floats:
-        """Sets by the rows by the columns of a summary, as named in `result`.
+    def summaries(self, sets: CellSets) -> Summaries[Average]:
+        """`probability` is sets by distinct columns, and the others have one number for each set.
 
         The last answer is kept, since a run's final check has already summarised the sets that it reports.
         """
-        keys = [row.tobytes() for row in np.packbits(sets, axis=1)]
-        if all(key in self._known_rows for key in keys):
-            return self._known[[self._known_rows[key] for key in keys]]
-        result = np.zeros((len(sets), 3, len(self._groups.counts) + 3))
-        step = max(1, _COMPARISONS // len(self._states))
-        for start in range(0, len(sets), step):
-            self._summarise(np.ascontiguousarray(sets[start : start + step]), result[start : start + step])
-        self._known, self._known_rows = result, {key: row for row, key in enumerate(keys)}
-        return result
+        hashes = sets.hashes().tolist()
+        if all(key in self._known_rows for key in hashes):
+            found = _rows(self._known, [self._known_rows[key] for key in hashes])
+        else:
+            found = self._blank(len(sets))
+            for chunk in sets.chunks(_COMPARISONS // len(self._states)):
+                self._summarise(sets[chunk], _rows(found, chunk))
+            self._known, self._known_rows = found, {key: row for row, key in enumerate(hashes)}
+        return Summaries(found.probability, *(average.at(np.s_[:, 0]) for average in found[1:]))
 
-    def _summarise(self, sets: Bools, result: Floats) -> None:
-        sizes = sets.sum(axis=1)
-        real = (sizes > 1) & (sizes < self._n_cells)
-        packed = np.packbits(
-            np.pad(sets[real], ((0, 0), (0, -self._n_cells % 64))), axis=1, bitorder="little"
-        )
-        words, chances = packed.view("<i8"), self._chances
+    def _summarise(self, sets: CellSets, found: Summaries[Average]) -> None:
+        members, real, normalisers = sets.rows(), ~sets.trivial, self._normalisers
+        whole_words = np.pad(members[real], ((0, 0), (0, -self._n_cells % 64)))
+        words, sizes = np.packbits(whole_words, axis=1, bitorder="little").view("<i8"), sets.size[real]
         # The last row serves all trivial sets, which fit every state.
-        distance, obstacle = (np.full((len(words) + 1, len(self._states)), FITS, np.int32) for _ in range(2))
+        compared = Comparisons(*np.full((2, len(words) + 1, len(self._states)), FITS, np.int32))
         rows = np.where(real, np.cumsum(real) - 1, len(words))
 
         def compare(part: slice) -> None:
             tree = new_tree(*self._log_odds.shape)
-            scratch = np.zeros((words.shape[1] + 2, len(tree.order)), np.int64)
-            fill_comparisons(
-                self._part(part), part.start, words, sizes[real], tree, scratch, distance, obstacle
-            )
+            scratch = new_comparison_scratch(tree, words.shape[1])
+            fill_comparisons(self._part(part), part.start, words, sizes, tree, scratch, compared)
 
         def reduce(part: slice) -> None:
-            scratch = np.zeros(result.shape[1:])
+            scratch, share = new_summary_scratch(self._columns), _rows(found, part)
             summarise(
-                sets[part],
-                rows[part],
-                distance,
-                obstacle,
-                self._n_runs,
-                self._groups,
-                chances,
-                scratch,
-                result[part],
+                members[part], rows[part], compared, self._n_runs, self._columns, normalisers, scratch, share
             )
 
         self._team.split(len(self._states), compare)
@@ -114,10 +109,12 @@ class Estimator:
         for column, members in enumerate(sets):
             _, first, counts = np.unique(hashes[:, column], return_index=True, return_counts=True)
             state = first[counts.argmax()]
-            members[:] = members_of(states[state], self._n_cells, self._nowhere)[places[state, column]]
+            members[sets_of(states[state], self._n_cells, self._nowhere).cells_of(places[state, column])] = (
+                True
+            )
         return sets
 
-    def frequent_clades(self, *, in_any_run: bool) -> Bools:
+    def frequent_clades(self, *, in_any_run: bool) -> CellSets:
         """The non-trivial clades of more than half the states: of all runs together, or of any one."""
         keys = cell_keys(self._n_cells)
         hashes = np.zeros((len(self._states), self._nowhere - self._n_cells), np.int64)
@@ -131,12 +128,14 @@ class Estimator:
                 found.setdefault(held.flat[position], run * held.size + position)
         states, nodes = np.divmod(np.array(sorted(found.values()), np.int64), hashes.shape[1])
         clades = [
-            members_of(self._states[state], self._n_cells, self._nowhere)[
-                self._n_cells + nodes[states == state]
-            ]
+            sets_of(self._states[state], self._n_cells, self._nowhere)[self._n_cells + nodes[states == state]]
             for state in np.unique(states)
         ]
-        return np.vstack([np.zeros((0, self._n_cells), bool), *clades])
+        return CellSets.concatenate([CellSets.none(self._n_cells), *clades])
+
+
+def _rows(summaries: Summaries[Average], rows: slice | list[int]) -> Summaries[Average]:
+    return Summaries(*(average.at(rows) for average in summaries))
 
 
 def _frequent(hashes: Ints) -> Ints:

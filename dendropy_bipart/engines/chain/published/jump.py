@@ -11,14 +11,15 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Ints
 from ....kernels.jit import inline, kernel
-from ....kernels.rng import Generator, accept, below
+from ....kernels.rng import Generator, below
 from ....kernels.simd import load
-from ....kernels.wide import WIDTH, fill_from_logs, get_lanes, lane_sum, ones, plus
+from ....kernels.wide import WIDTH, fill_from_logs, get_vector, lane_sum, ones, plus
 from .data import Data, DistinctColumns
-from .regraft import draw_matrix, join_at_random, log_binary_trees, resolve, weigh_clades
+from .proposal import accept_or_restore
+from .regraft import RegraftScratch, draw_matrix, join_at_random, log_binary_trees, resolve, weigh_clades
 from .resolved_tree import NONE, ResolvedNumbers, ResolvedTree, add_score, list_nodes
 from .rivals import Rivals
-from .state import Tree, load_state, save_state
+from .state import Tree, save_state
 
 
 class JumpScratch(NamedTuple):
@@ -36,19 +37,19 @@ def new_jump_scratch(rivals: Rivals) -> JumpScratch:
 
 @kernel
 def _find_clades(
-    frame: ResolvedTree, root: int, rivals: Rivals, scratch: JumpScratch, region_hash: int
+    resolved: ResolvedTree, root: int, rivals: Rivals, scratch: JumpScratch, region_hash: int
 ) -> int:
     """List the nodes and mark their clades as held. Returns the node with `region_hash`, if any."""
-    count, _ = list_nodes(frame, root, NONE)
+    count, _ = list_nodes(resolved, root, NONE)
     scratch.held[:] = False
     found = NONE
     for position in range(count - 1, -1, -1):
-        node = frame.order[position]
+        node = resolved.order[position]
         if node < len(rivals.keys):
             scratch.hashes[node] = rivals.keys[node]
             continue
-        first = frame.first_child[node]
-        clade = scratch.hashes[node] = scratch.hashes[first] + scratch.hashes[frame.next_sibling[first]]
+        first = resolved.first_child[node]
+        clade = scratch.hashes[node] = scratch.hashes[first] + scratch.hashes[resolved.next_sibling[first]]
         place = np.searchsorted(rivals.clades, clade)
         if place < len(rivals.clades) and rivals.clades[place] == clade:
             scratch.held[place] = True
@@ -71,24 +72,30 @@ def _log_density(rivals: Rivals, region: int, held: Bools) -> float:
 
 
 @kernel
-def _log_cm(frame: ResolvedTree, groups: DistinctColumns, numbers: ResolvedNumbers) -> float:
-    for block in range(len(groups.logs)):
-        weigh_clades(frame, len(frame.parent), len(frame.cell_node), block, numbers)
+def _log_cm(
+    resolved: ResolvedTree, n_cells: int, columns: DistinctColumns, numbers: ResolvedNumbers
+) -> float:
+    for block in range(len(columns.logs)):
+        weigh_clades(resolved, len(resolved.parent), n_cells, block, numbers)
         add_score(
-            numbers, groups, block, 0, plus(ones(numbers.below), get_lanes(numbers.below, frame.order[0]))
+            numbers,
+            columns,
+            block,
+            0,
+            plus(ones(numbers.below), get_vector(numbers.below, resolved.order[0])),
         )
     return lane_sum(load(numbers.scores, 0, WIDTH))
 
 
 @inline
 def _rebuild(
-    rng: Generator, frame: ResolvedTree, old: int, rivals: Rivals, version: int, scratch: JumpScratch
+    rng: Generator, resolved: ResolvedTree, old: int, rivals: Rivals, version: int, scratch: JumpScratch
 ) -> int:
     """Replace the subtree of `old` by a resolution of `version`, and return its root."""
-    above, forks, stack = frame.parent[old], scratch.forks, scratch.stack
-    count, _ = list_nodes(frame, old, NONE)
+    above, forks, stack = resolved.parent[old], scratch.forks, scratch.stack
+    count, _ = list_nodes(resolved, old, NONE)
     n_forks = 0
-    for node in frame.order[:count]:
+    for node in resolved.order[:count]:
         forks[n_forks] = node
         n_forks += node >= len(rivals.keys)
     depth = 0
@@ -96,11 +103,11 @@ def _rebuild(
         n_children = rivals.n_children[node]
         if n_children:
             depth, n_forks = depth - n_children, n_forks - (n_children - 1)
-            stack[depth] = join_at_random(rng, frame, stack[depth : depth + n_children], forks[n_forks:])
+            stack[depth] = join_at_random(rng, resolved, stack[depth : depth + n_children], forks[n_forks:])
         else:
             stack[depth] = rivals.members[node]
         depth += 1
-    frame.parent[stack[0]] = above
+    resolved.parent[stack[0]] = above
     return stack[0]
 
 
@@ -109,32 +116,31 @@ def jump(
     rng: Generator,
     tree: Tree,
     data: Data,
-    heat: float,
+    inverse_temperature: float,
     rivals: Rivals,
-    frame: ResolvedTree,
-    numbers: ResolvedNumbers,
+    regrafting: RegraftScratch,
     scratch: JumpScratch,
 ) -> bool:
     """Try one region, and return whether the proposal was accepted."""
     region = below(rng, len(rivals.region_starts) - 1)
     first, stop = rivals.region_starts[region], rivals.region_starts[region + 1]
     region_hash = rivals.clades[rivals.members[rivals.version_starts[first + 1] - 1]]
-    root = resolve(rng, tree, frame)
-    old = _find_clades(frame, root, rivals, scratch, region_hash)
+    resolved, numbers, proposal = regrafting.resolved, regrafting.numbers, regrafting.proposal
+    root = resolve(rng, tree, resolved, regrafting.polytomies)
+    old = _find_clades(resolved, root, rivals, scratch, region_hash)
     if old == NONE:
         return False
-    fill_from_logs(numbers.odds, data.columns.logs, heat)
+    fill_from_logs(numbers.odds, data.columns.logs, inverse_temperature)
     log_ratio = log_binary_trees(tree, data) + _log_density(rivals, region, scratch.held)
-    log_ratio -= _log_cm(frame, data.columns, numbers)
-    new = _rebuild(rng, frame, old, rivals, first + below(rng, stop - first), scratch)
+    log_ratio -= _log_cm(resolved, tree.n_cells, data.columns, numbers)
+    new = _rebuild(rng, resolved, old, rivals, first + below(rng, stop - first), scratch)
     root = new if old == root else root
-    _find_clades(frame, root, rivals, scratch, region_hash)
-    log_ratio += _log_cm(frame, data.columns, numbers) - _log_density(rivals, region, scratch.held)
+    _find_clades(resolved, root, rivals, scratch, region_hash)
+    log_ratio += _log_cm(resolved, tree.n_cells, data.columns, numbers) - _log_density(
+        rivals, region, scratch.held
+    )
     if log_ratio < -40.0:  # The last term of the ratio can only lower it.
         return False
-    save_state(tree, frame.before)
-    draw_matrix(rng, tree, frame, root, data.columns, numbers)
-    if accept(rng, log_ratio - log_binary_trees(tree, data)):
-        return True
-    load_state(tree, frame.before)
-    return False
+    save_state(tree, proposal.before)
+    draw_matrix(rng, tree, resolved, root, data.columns, numbers, proposal)
+    return accept_or_restore(rng, tree, proposal, log_ratio - log_binary_trees(tree, data))

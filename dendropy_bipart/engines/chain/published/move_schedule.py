@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ....kernels.arrays import Floats
+from ....kernels.arrays import Floats, Records
 from ....kernels.wide import needs_wide
-from . import sweep
 from .data import Data
+from .mix import MIX
+from .sweep import ACCEPTED, REGRAFT, RELINK, TRIED
 
 _SWEEP = 0.6
 """A sweep's cost, as a share of redrawing every column and every cell once."""
@@ -29,7 +30,7 @@ class Costs:
         self.jump = self.regraft + self.regraft_step + 300 * cells
         self.sweep = _SWEEP * (self.columns + self.cells)
 
-    def mix(self, regraft_rate: float, relink_rate: float) -> Floats:
+    def mix(self, regraft_rate: float, relink_rate: float) -> Records:
         """Give the two moves that rearrange a whole tree more time, and more steps, the more often they succeed.
 
         Neither ever gets none: a rare success may be the only way out of a mode.
@@ -44,19 +45,18 @@ class Costs:
         n_steps = np.clip(
             np.round(overheads / steps * (0.5 + 25 * rates**2)), 1, [self.n_cells, self.n_mutations]
         )
-        mix = np.zeros(8)
-        mix[[sweep.COLUMNS, sweep.CELLS, sweep.SWAPS]] = local * np.array(
-            [self.n_mutations, self.n_cells, self.n_mutations]
-        )
-        mix[sweep.CLADES] = 0.08 * local * (self.columns + self.cells) / self.clade
-        mix[[sweep.REGRAFT_STEPS, sweep.RELINK_STEPS]] = n_steps
-        mix[[sweep.REGRAFTS, sweep.RELINKS]] = (
+        mix = np.zeros((), MIX)
+        mix["columns"] = mix["swaps"] = local * self.n_mutations
+        mix["cells"] = local * self.n_cells
+        mix["clades"] = 0.08 * local * (self.columns + self.cells) / self.clade
+        mix["regraft_steps"], mix["relink_steps"] = n_steps
+        mix["regrafts"], mix["relinks"] = (
             shares * local * (self.columns + self.cells) / (overheads + n_steps * steps)
         )
         return mix
 
-    def tuned(self, tallies: Floats) -> Floats:
+    def tuned(self, tallies: Floats) -> Records:
         """A mix for each level, from all runs' tallies. With few tries a rate leans towards one in five."""
         tally = tallies.sum(axis=0)
-        rates = (tally[:, :, 1] + 0.4) / (tally[:, :, 0] + 2)
-        return np.array([self.mix(level[sweep.REGRAFT], level[sweep.RELINK]) for level in rates])
+        rates = (tally[:, :, ACCEPTED] + 0.4) / (tally[:, :, TRIED] + 2)
+        return np.array([self.mix(level[REGRAFT], level[RELINK]) for level in rates])

@@ -1,21 +1,66 @@
 """The regraft move: prune and regraft a binary tree of the cells, with the columns summed out."""
 
+from typing import NamedTuple
+
+import numpy as np
+
 from ....kernels.arrays import Ints
 from ....kernels.jit import inline, kernel
-from ....kernels.rng import Generator, accept, below
-from ....kernels.wide import fill_from_logs, get_lanes, ones, plus, put_lanes, times
+from ....kernels.rng import Generator, below
+from ....kernels.wide import Numbers, fill_from_logs, get_vector, ones, plus, put_vector, times
 from .data import Data, DistinctColumns
+from .proposal import Proposal, accept_or_restore, load_proposal, new_proposal
 from .resolved_tree import (
     NONE,
     ResolvedNumbers,
     ResolvedTree,
     add_score,
-    condense,
     draw_choice,
     draw_members,
     list_nodes,
+    new_node_vectors,
+    new_resolved_numbers,
+    new_resolved_tree,
 )
-from .state import Tree, load_state, save_state
+from .state import Tree, save_state
+
+
+class _Polytomies(NamedTuple):
+    """Working memory for resolving them."""
+
+    waiting: Ints
+    """For each inner node of the state, the first of the resolved subtrees that are its children."""
+    behind: Ints
+    """For each such subtree, the next."""
+    subtrees: Ints
+    forks: Ints
+    """The inner nodes of the binary tree, in the order in which they are used."""
+
+
+class RegraftScratch(NamedTuple):
+    """The first nodes of the binary tree are the cells."""
+
+    resolved: ResolvedTree
+    numbers: ResolvedNumbers
+    proposal: Proposal
+    polytomies: _Polytomies
+    path: Numbers
+    """The total weight of each node and its ancestors."""
+    beside: Numbers
+    """The total weight of the sets that are neither on that path nor below the node."""
+
+
+def new_regraft_scratch(tree: Tree, data: Data, *, wide: bool) -> RegraftScratch:
+    n_nodes = 2 * tree.n_cells - 1
+    waiting, behind, subtrees = np.zeros((3, n_nodes + 1), np.int64)
+    return RegraftScratch(
+        resolved=new_resolved_tree(n_nodes),
+        numbers=new_resolved_numbers(data.columns, n_nodes, wide=wide),
+        proposal=new_proposal(tree, n_nodes),
+        polytomies=_Polytomies(waiting, behind, subtrees, np.arange(tree.n_cells, n_nodes)),
+        path=new_node_vectors(n_nodes, wide=wide),
+        beside=new_node_vectors(n_nodes, wide=wide),
+    )
 
 
 @inline
@@ -28,33 +73,32 @@ def log_binary_trees(tree: Tree, data: Data) -> float:
 
 
 @inline
-def _insert_above(frame: ResolvedTree, target: int, fork: int, newcomer: int) -> None:
-    frame.parent[fork] = frame.parent[target]
-    frame.parent[target] = frame.parent[newcomer] = fork
+def _insert_above(resolved: ResolvedTree, target: int, fork: int, newcomer: int) -> None:
+    resolved.parent[fork] = resolved.parent[target]
+    resolved.parent[target] = resolved.parent[newcomer] = fork
 
 
 @inline
-def join_at_random(rng: Generator, frame: ResolvedTree, subtrees: Ints, forks: Ints) -> int:
+def join_at_random(rng: Generator, resolved: ResolvedTree, subtrees: Ints, forks: Ints) -> int:
     """Join subtrees into a uniform binary tree, by adding each on a random branch; return its root."""
     root = subtrees[0]
-    frame.parent[root] = NONE
+    resolved.parent[root] = NONE
     for count in range(1, len(subtrees)):
         branch = below(rng, 2 * count - 1)
         target = subtrees[branch] if branch < count else forks[branch - count]
-        _insert_above(frame, target, forks[count - 1], subtrees[count])
+        _insert_above(resolved, target, forks[count - 1], subtrees[count])
         root = forks[count - 1] if target == root else root
     return root
 
 
 @kernel
-def resolve(rng: Generator, tree: Tree, frame: ResolvedTree) -> int:
+def resolve(rng: Generator, tree: Tree, resolved: ResolvedTree, polytomies: _Polytomies) -> int:
     """Resolve every polytomy uniformly, and return the root."""
-    waiting, behind, subtrees, forks = frame.first_child, frame.next_sibling, frame.order, frame.label
+    waiting, behind, subtrees, forks = polytomies
     for node in tree.order[: tree.n_inner[0]]:
         waiting[node] = NONE
-    for cell in range(tree.top):
+    for cell in range(tree.n_cells):
         behind[cell], waiting[tree.parent[cell]] = waiting[tree.parent[cell]], cell
-        forks[cell] = tree.top + cell
     n_forks = root = 0
     for position in range(tree.n_inner[0] - 1, -1, -1):
         node = tree.order[position]
@@ -62,7 +106,7 @@ def resolve(rng: Generator, tree: Tree, frame: ResolvedTree) -> int:
         while child != NONE:
             subtrees[count] = child
             child, count = behind[child], count + 1
-        root = join_at_random(rng, frame, subtrees[:count], forks[n_forks:])
+        root = join_at_random(rng, resolved, subtrees[:count], forks[n_forks:])
         n_forks += count - 1
         if position:
             behind[root], waiting[tree.parent[node]] = waiting[tree.parent[node]], root
@@ -70,34 +114,35 @@ def resolve(rng: Generator, tree: Tree, frame: ResolvedTree) -> int:
 
 
 @inline
-def weigh_clades(frame: ResolvedTree, count: int, n_cells: int, block: int, numbers: ResolvedNumbers) -> None:
+def weigh_clades(
+    resolved: ResolvedTree, count: int, n_cells: int, block: int, numbers: ResolvedNumbers
+) -> None:
     """The weight of each listed node's clade, and the sum of those in its subtree."""
     weight, under = numbers.weight, numbers.below
     for position in range(count - 1, -1, -1):
-        node = frame.order[position]
+        node = resolved.order[position]
         if node < n_cells:
-            own = total = get_lanes(numbers.odds, block * n_cells + node)
+            own = total = get_vector(numbers.odds, block * n_cells + node)
         else:
-            first = frame.first_child[node]
-            second = frame.next_sibling[first]
-            own = times(get_lanes(weight, first), get_lanes(weight, second))
-            total = plus(own, plus(get_lanes(under, first), get_lanes(under, second)))
-        put_lanes(weight, node, own)
-        put_lanes(under, node, total)
+            first = resolved.first_child[node]
+            second = resolved.next_sibling[first]
+            own = times(get_vector(weight, first), get_vector(weight, second))
+            total = plus(own, plus(get_vector(under, first), get_vector(under, second)))
+        put_vector(weight, node, own)
+        put_vector(under, node, total)
 
 
 @inline
-def _sibling(frame: ResolvedTree, node: int) -> int:
-    first = frame.first_child[frame.parent[node]]
-    return first + frame.next_sibling[first] - node
+def _sibling(resolved: ResolvedTree, node: int) -> int:
+    first = resolved.first_child[resolved.parent[node]]
+    return first + resolved.next_sibling[first] - node
 
 
 @inline
-def _step(
-    rng: Generator, frame: ResolvedTree, root: int, groups: DistinctColumns, numbers: ResolvedNumbers
-) -> int:
+def _step(rng: Generator, root: int, columns: DistinctColumns, scratch: RegraftScratch) -> int:
     """Move a random subtree to a place drawn in proportion to CM; return the new root."""
-    parent, n_cells = frame.parent, len(frame.cell_node)
+    resolved, numbers = scratch.resolved, scratch.numbers
+    parent, n_cells = resolved.parent, len(scratch.proposal.cell_node)
     pruned = below(rng, len(parent) - 1)
     pruned += pruned >= root
     fork, sibling = parent[pruned], 0
@@ -105,28 +150,28 @@ def _step(
         sibling += 1
     parent[sibling], parent[fork], parent[pruned] = parent[fork], NONE, NONE
     root = sibling if fork == root else root
-    n_places, count = list_nodes(frame, root, pruned)
+    n_places, count = list_nodes(resolved, root, pruned)
     # Above a place, the clades on the path gain the subtree's cells; those beside and below it do not.
-    beside, path = numbers.left, numbers.right
-    for block in range(len(groups.logs)):
-        weigh_clades(frame, count, n_cells, block, numbers)
-        gained = get_lanes(numbers.weight, pruned)
+    beside, path = scratch.beside, scratch.path
+    for block in range(len(columns.logs)):
+        weigh_clades(resolved, count, n_cells, block, numbers)
+        gained = get_vector(numbers.weight, pruned)
         for position in range(n_places):
-            node = frame.order[position]
-            on_path = get_lanes(numbers.weight, node)
+            node = resolved.order[position]
+            on_path = get_vector(numbers.weight, node)
             if position:
                 off_path = plus(
-                    get_lanes(beside, parent[node]), get_lanes(numbers.below, _sibling(frame, node))
+                    get_vector(beside, parent[node]), get_vector(numbers.below, _sibling(resolved, node))
                 )
-                on_path = plus(on_path, get_lanes(path, parent[node]))
+                on_path = plus(on_path, get_vector(path, parent[node]))
             else:
-                off_path = plus(ones(path), get_lanes(numbers.below, pruned))
-            put_lanes(beside, node, off_path)
-            put_lanes(path, node, on_path)
-            total = plus(plus(off_path, get_lanes(numbers.below, node)), times(gained, on_path))
-            add_score(numbers, groups, block, position, total)
-    target = frame.order[draw_choice(rng, numbers, n_places)]
-    _insert_above(frame, target, fork, pruned)
+                off_path = plus(ones(path), get_vector(numbers.below, pruned))
+            put_vector(beside, node, off_path)
+            put_vector(path, node, on_path)
+            total = plus(plus(off_path, get_vector(numbers.below, node)), times(gained, on_path))
+            add_score(numbers, columns, block, position, total)
+    target = resolved.order[draw_choice(rng, numbers, n_places)]
+    _insert_above(resolved, target, fork, pruned)
     return fork if target == root else root
 
 
@@ -134,50 +179,38 @@ def _step(
 def draw_matrix(
     rng: Generator,
     tree: Tree,
-    frame: ResolvedTree,
+    resolved: ResolvedTree,
     root: int,
-    groups: DistinctColumns,
+    columns: DistinctColumns,
     numbers: ResolvedNumbers,
+    proposal: Proposal,
 ) -> None:
     """Draw every column on the binary tree, and load the result into `tree`."""
-    count, _ = list_nodes(frame, root, NONE)
-    frame.order[count] = NONE
-    for block in range(len(groups.logs)):
-        weigh_clades(frame, count, len(frame.cell_node), block, numbers)
-        total = get_lanes(numbers.weight, root)
-        for position in range(count):
-            put_lanes(numbers.left, position, total)
-            following = frame.order[position + 1]
-            total = plus(
-                total, ones(numbers.left) if following == NONE else get_lanes(numbers.weight, following)
-            )
-        put_lanes(numbers.left, count, total)
-        draw_members(rng, groups, block, numbers.left, frame.order[: count + 1], frame.mutation_node)
-    for cell in range(tree.top):
-        frame.cell_node[cell] = cell
-    condense(frame, tree.top, tree.nowhere)
-    load_state(tree, frame.after)
+    count, _ = list_nodes(resolved, root, NONE)
+    resolved.order[count] = NONE  # The last choice is the empty set, of weight 1.
+    running = numbers.running
+    for block in range(len(columns.logs)):
+        weigh_clades(resolved, count, tree.n_cells, block, numbers)
+        total = get_vector(numbers.weight, root)
+        for position in range(1, count):
+            put_vector(running, position - 1, total)
+            total = plus(total, get_vector(numbers.weight, resolved.order[position]))
+        put_vector(running, count - 1, total)
+        put_vector(running, count, plus(total, ones(running)))
+        draw_members(rng, columns, block, running, resolved.order[: count + 1], proposal.mutation_node)
+    load_proposal(tree, resolved, proposal)
 
 
 @kernel
 def regraft(
-    rng: Generator,
-    tree: Tree,
-    data: Data,
-    heat: float,
-    steps: int,
-    frame: ResolvedTree,
-    numbers: ResolvedNumbers,
+    rng: Generator, tree: Tree, data: Data, inverse_temperature: float, steps: int, scratch: RegraftScratch
 ) -> bool:
-    """Take `steps` steps on one frame, and return whether the result was accepted."""
-    save_state(tree, frame.before)
-    log_frames = log_binary_trees(tree, data)
-    fill_from_logs(numbers.odds, data.columns.logs, heat)
-    root = resolve(rng, tree, frame)
-    for _ in range(steps if tree.top > 2 else 0):
-        root = _step(rng, frame, root, data.columns, numbers)
-    draw_matrix(rng, tree, frame, root, data.columns, numbers)
-    if accept(rng, log_frames - log_binary_trees(tree, data)):
-        return True
-    load_state(tree, frame.before)
-    return False
+    """Take `steps` steps on one binary tree, and return whether the result was accepted."""
+    save_state(tree, scratch.proposal.before)
+    log_trees = log_binary_trees(tree, data)
+    fill_from_logs(scratch.numbers.odds, data.columns.logs, inverse_temperature)
+    root = resolve(rng, tree, scratch.resolved, scratch.polytomies)
+    for _ in range(steps if tree.n_cells > 2 else 0):
+        root = _step(rng, root, data.columns, scratch)
+    draw_matrix(rng, tree, scratch.resolved, root, data.columns, scratch.numbers, scratch.proposal)
+    return accept_or_restore(rng, tree, scratch.proposal, log_trees - log_binary_trees(tree, data))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints
-from ....scoring.merges import cell_keys
-from .measure import fill_hashes
+from ....model.cell_sets import cell_keys
+from .data import log_resolutions
+from .hashes import fill_hashes
 
 _SURE, _ABSENT = 0.75, 0.1
 """A clade is disputed if one run holds it at least that often, and another at most this often."""
@@ -144,8 +145,7 @@ def _tabulate(keys: Ints, regions: list[int], skeletons: list[Skeleton]) -> Riva
     members = np.searchsorted(clades, hashes)
     members[n_children == 0] = by_key[np.searchsorted(keys[by_key], hashes[n_children == 0])]
     version_starts = np.cumsum([0, *map(len, versions)])
-    log_resolutions = np.cumsum(np.log(np.maximum(2.0 * np.arange(len(keys) + 1) - 3, 1)))
-    densities = -np.diff(np.append(0, np.cumsum(log_resolutions[n_children]))[version_starts])
+    densities = -np.diff(np.append(0, np.cumsum(log_resolutions(len(keys))[n_children]))[version_starts])
     return Rivals(
         keys, clades, np.array(region_starts), version_starts, n_children.copy(), members, densities
     )

@@ -1,6 +1,6 @@
 """A conflict-free matrix, held as the tree it yields with the mutations on its nodes.
 
-Nodes 0 to n - 1 are the cells. Node n, the *top*, carries no mutation and holds everything. Every other
+Nodes 0 to n - 1 are the cells. Node n, the root, carries no mutation and holds everything. Every other
 inner node has at least one mutation and two children. One more number, `nowhere`, is the place of the
 empty columns.
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Indices, Ints
 from ....kernels.jit import inline, kernel
+from ....model.cell_sets import CellSets
 
 
 def node_limit(n_cells: int, n_mutations: int) -> int:
@@ -22,7 +23,9 @@ def node_limit(n_cells: int, n_mutations: int) -> int:
 
 
 class Tree(NamedTuple):
-    top: int
+    n_cells: int
+    root: int
+    """The first inner node, which follows the cells."""
     nowhere: int
     parent: Indices
     place: Indices
@@ -36,6 +39,7 @@ class Tree(NamedTuple):
     """The inner nodes, each after its parent, and then the unused ones."""
     n_inner: Ints
     label: Indices
+    """The number that each node gets in a saved state."""
 
 
 def new_tree(n_cells: int, n_mutations: int) -> Tree:
@@ -45,7 +49,8 @@ def new_tree(n_cells: int, n_mutations: int) -> Tree:
         return np.zeros(count, np.uint32)
 
     return Tree(
-        top=n_cells,
+        n_cells=n_cells,
+        root=n_cells,
         nowhere=nowhere,
         parent=indices(),
         place=indices(n_mutations),
@@ -114,10 +119,10 @@ def load_state(tree: Tree, state: Indices) -> None:
     for node in range(tree.nowhere):
         if state[node] != tree.nowhere:
             attach(tree, node, state[node])
-            n_inner += node > tree.top
+            n_inner += node > tree.root
     tree.n_inner[0] = n_inner
     for position in range(len(tree.order)):
-        tree.order[position] = tree.top + position
+        tree.order[position] = tree.root + position
     for mutation in range(len(tree.place)):
         tree.place[mutation] = state[tree.nowhere + mutation]
         tree.n_mutations[tree.place[mutation]] += 1
@@ -129,11 +134,11 @@ def save_state(tree: Tree, state: Indices) -> None:
     label[tree.nowhere] = tree.nowhere
     for position in range(len(tree.order)):
         node = tree.order[position]
-        label[node] = tree.top + position
-        state[tree.top + position] = (
+        label[node] = tree.root + position
+        state[tree.root + position] = (
             label[tree.parent[node]] if 0 < position < tree.n_inner[0] else tree.nowhere
         )
-    for cell in range(tree.top):
+    for cell in range(tree.n_cells):
         label[cell] = cell
         state[cell] = label[tree.parent[cell]]
     for mutation in range(len(tree.place)):
@@ -158,10 +163,8 @@ def state_of(matrix: Bools) -> Indices:
     return state
 
 
-def members_of(state: Indices, n_cells: int, nowhere: int) -> Bools:
-    """The cells below each node, with a last, empty row for `nowhere`."""
-    members = np.eye(nowhere + 1, n_cells, dtype=bool)
-    for node in (*range(n_cells), *range(nowhere - 1, n_cells, -1)):
-        if state[node] != nowhere:
-            members[state[node]] |= members[node]
-    return members
+def sets_of(state: Indices, n_cells: int, nowhere: int) -> CellSets:
+    """The cells below each node, and last the empty set, for `nowhere`."""
+    parent = [*state[:nowhere].tolist(), nowhere]
+    nodes = (*range(n_cells), *range(nowhere - 1, n_cells, -1))
+    return CellSets.of_nodes(parent, [node for node in nodes if parent[node] != nowhere], n_cells)

@@ -1,0 +1,115 @@
+"""Every stored record: which key of a file holds which field, and from which format version on.
+
+Keys are fixed for good, whatever the fields come to be called. A key that is added gets `since`, the
+next format version, and `before`, its value in older files.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import require_fields, structured_to_unstructured, unstructured_to_structured
+
+from ...engines.bclt.result import TreePosterior
+from ...engines.chain.published.mix import MIX
+from ...engines.chain.result import ChainPosterior
+from ...engines.exact.result import ExactPosterior
+from ...kernels.arrays import Ints
+from ...model.clades import Clades
+from ...model.genotypes import Genotypes
+from ...model.posterior import CladeValues, Estimate
+from .layout import Key, Layout
+
+FORMAT = "dendropy-bipart"
+FORMAT_VERSION = 2
+
+GENOTYPES = Layout(
+    Genotypes, "log_odds", "cells", "mutations", Key("fp", optional=True), Key("fn", optional=True), "source"
+)
+NODES = Layout(Clades, "parent", "cell")
+
+_ESTIMATE = Layout(Estimate, "value", "se", "converged")
+VALUES = Layout(
+    CladeValues,
+    Key("probability", layout=_ESTIMATE),
+    Key("support", layout=_ESTIMATE),
+    Key("transfer", layout=_ESTIMATE),
+    "expected_se",
+)
+
+_INVERSE_TEMPERATURES = Key("heats", "inverse_temperatures")
+_MIX_COLUMNS = ["columns", "cells", "clades", "swaps", "regrafts", "relinks", "regraft_steps", "relink_steps"]
+_MIXES = Key(
+    "mixes",
+    read=lambda table: require_fields(unstructured_to_structured(table, names=_MIX_COLUMNS), MIX),
+    write=lambda mixes: structured_to_unstructured(mixes[_MIX_COLUMNS]),
+)
+
+POSTERIORS = {
+    "exact": Layout(
+        ExactPosterior,
+        *("n_cells", "masks", "probability", "column", "support"),
+        *("log_z", "error_bound", "tolerance", "dropped_bound"),
+    ),
+    "mcmc": Layout(
+        ChainPosterior,
+        *("states", "log_weights", _INVERSE_TEMPERATURES, _MIXES, "sweeps", "seed", "precision"),
+        *("r_hat", "runs_agree", "largest_se", "more_seconds"),
+        context=("log_odds",),
+    ),
+    "bclt": Layout(
+        TreePosterior,
+        *("trees", "log_cm", "offsets", "part_offsets", "weights", "samples", "seed", "precision", "device"),
+        *("fault", "largest_se", "effective_size", "pareto_k"),
+        context=("log_odds",),
+    ),
+}
+"""By the file's attribute `layout`, as are the checkpoints."""
+
+
+@functools.cache
+def checkpoints() -> dict[str, Layout]:
+    """A function, as these classes load Numba, which reading a result does not need."""
+    from ...engines.bclt.weighted_trees import WeightedTrees
+    from ...engines.chain.chain import Chain
+    from ...engines.exact.checkpoint import ExactCheckpoint
+    from ...engines.exact.summation import Totals
+
+    def make_totals(row_of: Ints, **sums: Any) -> Totals:
+        return Totals(row_of=row_of[:-1], n_rows=row_of[-1:], **sums)
+
+    totals = Layout(
+        make_totals,
+        *("scale", "scalars", "support", "flat", "table", "n_terms"),
+        Key("row_of", write=lambda rows: np.append(rows, np.sum(rows >= 0))),  # The rows in use stand last.
+    )
+    return {
+        "exact": Layout(
+            ExactCheckpoint,
+            "threshold",
+            "careful",
+            "units",
+            "done",
+            "dropped",
+            Key(".", "totals", layout=totals),
+        ),
+        "mcmc": Layout(
+            Chain,
+            *("seed", "generators", "replicas", _INVERSE_TEMPERATURES, _MIXES, "spreads", "tallies"),
+            *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
+            Key("explored", since=2, before=lambda: np.zeros((0, 0, 0), np.uint8)),
+            Key("explored_log_weights", since=2, before=lambda: np.zeros((0, 0))),
+            Key("jump_rate", since=2, before=lambda: 0.0),
+        ),
+        "bclt": Layout(
+            WeightedTrees,
+            "seed",
+            "weights",
+            "trees",
+            "log_cm",
+            "part_offsets",
+            "samples",
+            "log_squares",
+            "tail",
+        ),
+    }
