@@ -4,9 +4,8 @@ from .api.annotate import annotate
 from .api.score import score
 from .api.simulate.draw import simulate
 from .api.simulate.simulation import Simulation
-from .api.support import Support
+from .api.support import Support, load
 from .errors import InputError, Unfinished
-from .io.hdf5.results import load
 from .io.matrices.reading import read_genotypes
 from .io.trees.any_tree import read_tree
 from .model.genotypes import Genotypes

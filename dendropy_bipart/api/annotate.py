@@ -28,10 +28,10 @@ from ..model.certainty import check_certain_entries
 from ..model.clades import Clades
 from ..model.genotypes import Genotypes
 from ..model.posterior import Posterior
+from ..model.result import Result
 from ..runtime.control import Control, Progress, no_progress
 from ..runtime.parallel import Team
 from ..runtime.settings import Method, Settings
-from ..trees.annotations import put_on_tree
 from ..trees.fitting import Fitter
 from ..trees.inferred import Inferred
 from ..trees.nodes import build_tree, match_tree
@@ -136,11 +136,8 @@ class Job:
         )
         provenance |= {"tree_given": self.tree is not None, "method_asked": settings.method}
         provenance["notes"] = list(self.notes)
-        support = Support(
-            self.genotypes, tree, format_trees([tree], "nexus"), nodes, values, posterior, provenance
-        )
-        put_on_tree(support, tree)
-        return support
+        result = Result(self.genotypes, format_trees([tree], "nexus"), nodes, values, posterior, provenance)
+        return Support.on_tree(result, tree)
 
 
 def assist(team: Team) -> None:

@@ -13,11 +13,12 @@ from ..io.hdf5.checkpoint import CheckpointFile
 from ..io.hdf5.results import is_hdf5, write_input
 from ..io.outputs import check_outputs, claiming, replacing
 from ..report.files import check_threshold, restore, result_paths
+from ..report.summary import describe_clades, describe_run
 from ..runtime.control import Control
 from ..runtime.parallel import Team
 from ..runtime.settings import DEFAULT_SECONDS, Settings
 from . import options as opt
-from .display import describe_clades, describe_run, showing_progress
+from .display import showing_progress
 from .grouping import with_options
 from .inputs import Inputs
 from .resuming import earlier_result, suffices

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from ..api.support import load
 from ..errors import InputError
-from ..io.hdf5.results import load
 from ..io.outputs import claiming, replacing
 from . import options as opt
 

@@ -8,19 +8,21 @@ import numpy as np
 import typer
 
 from ..api.annotate import Job
+from ..api.support import load
 from ..errors import InputError, naming
-from ..io.hdf5.results import holds_result, load
+from ..io.hdf5.results import holds_result
 from ..io.pairs import read_clade_matrix, read_pairs, split_names
 from ..io.tables import write_table
 from ..model.cell_sets import CellSets
 from ..model.clades import Clades
 from ..model.genotypes import Genotypes
 from ..model.questions import Questions
+from ..report.summary import describe_run
 from ..runtime.control import Control
 from ..runtime.parallel import Team
 from ..runtime.settings import Settings
 from . import options as opt
-from .display import describe_run, showing_progress
+from .display import showing_progress
 from .grouping import with_options
 from .inputs import Inputs
 from .running import UNFINISHED, say, stopping_on_signals

@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ..api.annotate import Job
-from ..api.support import Support
+from ..api.support import Support, load
 from ..errors import InputError
-from ..io.hdf5.results import load
 from ..io.trees.writing import format_trees
 from ..runtime.settings import Method, Settings
 

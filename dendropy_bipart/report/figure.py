@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from scipy.special import expit
 
-from ..api.support import FAIR_PROBABILITY, Support
 from ..errors import InputError
 from ..kernels.arrays import Floats, Ints
+from ..model.result import FAIR_PROBABILITY, Result
 
 # From orange through grey to dark blue, darkening all the way, so it reads without colour vision too.
 _SUPPORT = LinearSegmentedColormap.from_list("support", ["#F5A623", "#8C8F94", "#0B3C8C"])
@@ -24,16 +24,16 @@ _PLAIN, _OUTLINE = "#B5B5B5", "#D55E00"
 _TREE_INCHES, _MATRIX_INCHES, _ALL_NAMED = 3.6, 4.6, 100
 
 
-def draw(support: Support, colour: str | None = None) -> Figure:
+def draw(result: Result, colour: str | None = None) -> Figure:
     """`colour` is "support" or "transfer"; if None, transfer support for over 30 cells, where it is known."""
-    nodes, n_cells = support.nodes, len(support.genotypes.cells)
-    has_transfer = not np.isnan(support.values.transfer.value).all()
+    nodes, n_cells = result.nodes, len(result.genotypes.cells)
+    has_transfer = not np.isnan(result.values.transfer.value).all()
     if colour not in (None, "support", "transfer") or (colour == "transfer" and not has_transfer):
         raise InputError(
             f"this result cannot be coloured by {colour!r}. Use support, or for the chain, transfer."
         )
     by_transfer = colour == "transfer" or (colour is None and has_transfer and n_cells > 30)
-    shown = support.values.transfer if by_transfer else support.values.support
+    shown = result.values.transfer if by_transfer else result.values.support
 
     height = float(np.clip(0.24 * n_cells, 2.4, 5.5) + np.clip(0.05 * (n_cells - 30), 0, 3.5))
     row_points = 72 * height / n_cells
@@ -42,16 +42,16 @@ def draw(support: Support, colour: str | None = None) -> Figure:
         2, 2, width_ratios=[_TREE_INCHES, _MATRIX_INCHES], height_ratios=[height, 0.12]
     )
     tree, matrix = figure.add_subplot(grid[0, 0]), figure.add_subplot(grid[0, 1])
-    _draw_tree(tree, support, np.where(shown.converged, shown.value, np.nan), row_points)
-    _draw_matrix(matrix, figure.add_subplot(grid[1, 1]), support)
+    _draw_tree(tree, result, np.where(shown.converged, shown.value, np.nan), row_points)
+    _draw_matrix(matrix, figure.add_subplot(grid[1, 1]), result)
     if row_points >= 4.5:
-        names = [_short(support.genotypes.cells[cell], 20) for cell in nodes.leaf_order]
+        names = [_short(result.genotypes.cells[cell], 20) for cell in nodes.leaf_order]
         matrix.set_yticks(range(n_cells), names, fontsize=min(9, 0.8 * row_points), parse_math=False)
     else:
         matrix.set_yticks([])
         matrix.set_ylabel(f"{n_cells:,} cells", fontsize=9)
     label = "Transfer support" if by_transfer else "Clade support"
-    if support.method == "bclt":
+    if result.method == "bclt":
         label += " (binary-tree approximation)"
     if not shown.converged.all():
         label += "; dotted where not converged"
@@ -76,9 +76,9 @@ def _short(name: str, length: int) -> str:
     return name if len(name) <= length else name[: length - 1] + "…"
 
 
-def _layout(support: Support) -> tuple[Floats, Floats, Floats]:
+def _layout(result: Result) -> tuple[Floats, Floats, Floats]:
     """Each node's x, with the leaves at 0, its y, and the least and greatest y of its children."""
-    nodes = support.nodes
+    nodes = result.nodes
     x, y = np.zeros(len(nodes)), nodes.start.astype(float)
     span = np.tile([np.inf, -np.inf], (len(nodes), 1))
     for node in range(len(nodes) - 1, -1, -1):
@@ -91,8 +91,8 @@ def _layout(support: Support) -> tuple[Floats, Floats, Floats]:
     return x if x[0] > -40 else -np.sqrt(-x), y, span
 
 
-def _draw_tree(axes: Axes, support: Support, values: Floats, row_points: float) -> None:
-    nodes, (x, y, span) = support.nodes, _layout(support)
+def _draw_tree(axes: Axes, result: Result, values: Floats, row_points: float) -> None:
+    nodes, (x, y, span) = result.nodes, _layout(result)
     left = np.where(nodes.parent >= 0, x[nodes.parent], x[0] - max(1, -x[0] / 20))
     width = float(np.clip(0.25 * row_points, 0.7, 2.6))
     for node_set, style in (
@@ -124,18 +124,18 @@ def _draw_tree(axes: Axes, support: Support, values: Floats, row_points: float) 
         }
         if not np.isnan(values[node]) and room >= 16:
             axes.annotate(f"{values[node]:.2f}", place, (-2.5, -2.5), va="top", **style_of_text)
-        leading = support.leading_mutations(node)[:1]
-        if len(leading) and support.values.probability.value[node, leading[0]] >= 0.5:
-            name = support.genotypes.mutations[leading[0]]
+        leading = result.leading_mutations(node)[:1]
+        if len(leading) and result.values.probability.value[node, leading[0]] >= 0.5:
+            name = result.genotypes.mutations[leading[0]]
             if 4.4 * len(name) <= room - 3:
                 axes.annotate(name, place, (-2.5, 2), va="bottom", style="italic", **style_of_text)
 
 
-def _named_columns(support: Support, order: Ints, best: Ints) -> list[int]:
+def _named_columns(result: Result, order: Ints, best: Ints) -> list[int]:
     """All columns if they fit; else each node's leading mutation, the surest nodes first, while there is room."""
     if len(order) <= _ALL_NAMED:
         return list(range(len(order)))
-    chance = support.values.probability.value[best[order], order]
+    chance = result.values.probability.value[best[order], order]
     node_of = np.where(chance >= FAIR_PROBABILITY, best[order], -1)
     named: list[int] = []
     for node in sorted(np.unique(node_of[node_of >= 0]), key=lambda node: -np.sum(node_of == node)):
@@ -147,10 +147,10 @@ def _named_columns(support: Support, order: Ints, best: Ints) -> list[int]:
     return sorted(named)
 
 
-def _draw_matrix(axes: Axes, key: Axes, support: Support) -> None:
-    nodes, genotypes, f = support.nodes, support.genotypes, support.values.probability.value
+def _draw_matrix(axes: Axes, key: Axes, result: Result) -> None:
+    nodes, genotypes, f = result.nodes, result.genotypes, result.values.probability.value
     best = f.argmax(axis=0)
-    placed = np.where(support.values.probability.converged, f, 0.0).max(axis=0) >= 0.5
+    placed = np.where(result.values.probability.converged, f, 0.0).max(axis=0) >= 0.5
     order = np.lexsort(
         (-f.max(axis=0), -(genotypes.log_odds > 0).sum(axis=0) * ~placed, np.where(placed, best, len(nodes)))
     )
@@ -190,7 +190,7 @@ def _draw_matrix(axes: Axes, key: Axes, support: Support) -> None:
                 clip_on=False,
             )
         )
-    named = _named_columns(support, order, best)
+    named = _named_columns(result, order, best)
     size = min(8, 0.95 * 72 * _MATRIX_INCHES / max(len(named), 1))
     axes.set_xticks(
         named,

@@ -6,7 +6,6 @@ from typing import Any
 
 import dendropy
 
-from ..api.support import Support
 from ..errors import InputError
 from ..io.files import PathLike
 from ..io.hdf5.results import write_result
@@ -14,6 +13,7 @@ from ..io.outputs import claiming, drafting, publish, replacing
 from ..io.tables import write_table
 from ..io.trees.newick import parse_trees
 from ..io.trees.writing import format_trees, losses, tree_style
+from ..model.result import Result
 from ..trees.annotations import KEYS, SUPPORT, put_on_tree
 from ..trees.nodes import clade_nodes, contract
 
@@ -28,9 +28,9 @@ def result_paths(path: PathLike, *, report: bool = False) -> list[Path]:
     return [tree, *map(tree.with_suffix, endings)]
 
 
-def save(support: Support, path: PathLike, *, force: bool) -> None:
+def save(result: Result, path: PathLike, *, force: bool) -> None:
     with claiming([Path(path)], force=force), replacing([Path(path)]) as (draft,):
-        write_result(draft, support)
+        write_result(draft, result)
 
 
 def check_threshold(collapse: float | None) -> None:
@@ -38,9 +38,7 @@ def check_threshold(collapse: float | None) -> None:
         raise InputError(f"--collapse is {collapse:g}. Give a support from 0 to 1, not a percentage.")
 
 
-def write(
-    support: Support, path: PathLike, *, force: bool, collapse: float | None, report: bool
-) -> list[str]:
+def write(result: Result, path: PathLike, *, force: bool, collapse: float | None, report: bool) -> list[str]:
     paths = result_paths(path, report=report)
     tree, clades, mutations, stored, *pages = paths
     check_threshold(collapse)
@@ -49,15 +47,15 @@ def write(
         claiming(paths, force=force),
         replacing([stored, tree, clades, mutations, *pages]) as (draft, *views),
     ):
-        write_result(draft, support)
-        return _write_views(support, views, tree, collapse)
+        write_result(draft, result)
+        return _write_views(result, views, tree, collapse)
 
 
-def restore(support: Support, path: Path, *, force: bool, collapse: float | None, report: bool) -> list[Path]:
+def restore(result: Result, path: Path, *, force: bool, collapse: float | None, report: bool) -> list[Path]:
     """Make the files beside a stored result what `write` would, and return those that were not."""
     tree, clades, mutations, stored, *pages = result_paths(path, report=report)
     with drafting([tree, clades, mutations, *pages]) as leases:
-        _write_views(support, [lease.draft for lease in leases], tree, collapse)
+        _write_views(result, [lease.draft for lease in leases], tree, collapse)
         wanted = [
             lease
             for lease in leases
@@ -73,26 +71,26 @@ def restore(support: Support, path: Path, *, force: bool, collapse: float | None
     return [lease.output for lease in wanted]
 
 
-def _write_views(support: Support, drafts: list[Path], output: Path, collapse: float | None) -> list[str]:
+def _write_views(result: Result, drafts: list[Path], output: Path, collapse: float | None) -> list[str]:
     """Write the tree in the style that `output` names, the two tables, and perhaps the report."""
     text, clades, mutations, *pages = drafts
-    tree, style = parse_trees(support.nexus, "the result's tree")[0], tree_style(output)
-    notes = losses(tree, style) + _finish(tree, support, collapse)
+    tree, style = parse_trees(result.nexus, "the result's tree")[0], tree_style(output)
+    notes = losses(tree, style) + _finish(tree, result, collapse)
     text.write_text(format_trees([tree], style, shown=SUPPORT), encoding="utf-8")
-    write_table(support.clades, clades)
-    write_table(support.mutations, mutations)
+    write_table(result.clades, clades)
+    write_table(result.mutations, mutations)
     for page in pages:
         from .page import report_html
 
-        page.write_text(report_html(support), encoding="utf-8")
+        page.write_text(report_html(result), encoding="utf-8")
     return notes
 
 
-def _finish(tree: dendropy.Tree, support: Support, collapse: float | None) -> list[str]:
-    put_on_tree(support, tree)
+def _finish(tree: dendropy.Tree, result: Result, collapse: float | None) -> list[str]:
+    put_on_tree(result, tree)
     nodes = list(tree.preorder_node_iter())
-    if support.converged and all(node.edge.length is None for node in nodes[1:]):
-        lengths = dict(zip(clade_nodes(tree), support.expected_mutations, strict=True))
+    if result.converged and all(node.edge.length is None for node in nodes[1:]):
+        lengths = dict(zip(clade_nodes(tree), result.expected_mutations, strict=True))
         for node in nodes:
             node.edge.length = _rounded(lengths.get(node, 0.0))
     for annotation in (item for node in nodes for item in node.annotations if item.name in KEYS):

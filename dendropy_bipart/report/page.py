@@ -7,9 +7,9 @@ from html import escape
 
 import numpy as np
 
-from ..api.support import FAIR_PROBABILITY, Support
 from ..kernels.arrays import Ints
 from ..model.cell_sets import CellSets
+from ..model.result import FAIR_PROBABILITY, Result
 from .figure import draw, save
 
 _ROWS, _DOUBTFUL = 200, 0.95
@@ -25,26 +25,26 @@ tr:nth-child(even) { background: #F6F6F6; } summary { cursor: pointer; } span { 
 """
 
 
-def report_html(support: Support, colour: str | None = None) -> str:
-    picture, genotypes = io.BytesIO(), support.genotypes
-    save(draw(support, colour), picture, "svg")
+def report_html(result: Result, colour: str | None = None) -> str:
+    picture, genotypes = io.BytesIO(), result.genotypes
+    save(draw(result, colour), picture, "svg")
     image = base64.b64encode(picture.getvalue()).decode()
-    software = ", ".join(f"{name} {version}" for name, version in support.provenance["software"].items())
+    software = ", ".join(f"{name} {version}" for name, version in result.provenance["software"].items())
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Clade support</title><style>{_STYLE}</style></head><body>
 <h1>Clade support for {len(genotypes.cells):,} cells and {len(genotypes.mutations):,} mutations</h1>
-<p class="verdict{"" if support.converged else " failed"}">{escape(support.posterior.verdict())}</p>
+<p class="verdict{"" if result.converged else " failed"}">{escape(result.posterior.verdict())}</p>
 <img alt="The tree coloured by support, beside the observed matrix" src="data:image/svg+xml;base64,{image}">
 <h2>Clades, the weakest first</h2>
 <p>Support is the probability that some mutation is in exactly these cells. Transfer support gives partial credit
 for nearly these cells.</p>
-{_clades(support)}
+{_clades(result)}
 <h2>Doubtful mutations, the weakest first</h2>
 <p>These have a probability below {_DOUBTFUL} on every node. The alternative is the likeliest set of cells found, on the
 tree or not; where that is the best node itself, it is the runner-up node. No node is named where its probability is
 below {FAIR_PROBABILITY}.</p>
-{_mutations(support)}
+{_mutations(result)}
 <p>{escape(genotypes.describe())} Made with {escape(software)}.</p>
 </body></html>
 """
@@ -67,28 +67,28 @@ def _number(value: float, se: float, converged: bool) -> str:
     return f"<span>{text}</span>" if converged else f"<span>{text}</span> (not converged)"
 
 
-def _cells(support: Support, cells: Ints) -> str:
-    names = [escape(support.genotypes.cells[row]) for row in np.sort(cells)]
+def _cells(result: Result, cells: Ints) -> str:
+    names = [escape(result.genotypes.cells[row]) for row in np.sort(cells)]
     if len(names) <= 6:
         return ", ".join(names) or "no cell"
     return f"<details><summary>{len(names):,} cells</summary>{', '.join(names)}</details>"
 
 
-def _clades(support: Support) -> str:
-    values, sets, names = support.values, support.nodes.sets(), support.genotypes.mutations
-    order = support.weakest_nodes()
+def _clades(result: Result) -> str:
+    values, sets, names = result.values, result.nodes.sets(), result.genotypes.mutations
+    order = result.weakest_nodes()
     rows = (
         [
-            support.node_names[node],
-            _cells(support, sets.cells_of(node)),
+            result.node_names[node],
+            _cells(result, sets.cells_of(node)),
             *(
                 _number(part.value[node], part.se[node], part.converged[node])
                 for part in (values.support, values.transfer)
             ),
-            f"{support.expected_mutations[node]:.2f}",
+            f"{result.expected_mutations[node]:.2f}",
             ", ".join(
                 f"<span>{escape(names[column])} ({values.probability.value[node, column]:.2f})</span>"
-                for column in support.leading_mutations(node)[:3]
+                for column in result.leading_mutations(node)[:3]
             ),
         ]
         for node in order[:_ROWS]
@@ -97,17 +97,17 @@ def _clades(support: Support) -> str:
     return _table(titles, rows, len(order), ".clades.tsv")
 
 
-def _mutations(support: Support) -> str:
-    f, sets = support.values.probability, support.nodes.sets()
+def _mutations(result: Result) -> str:
+    f, sets = result.values.probability, result.nodes.sets()
     chance = f.value.max(axis=0)
     doubtful = np.argsort(chance, kind="stable")[: np.count_nonzero(chance < _DOUBTFUL)]
     shown = doubtful[:_ROWS]
     ranked = np.argsort(-f.value[:, shown], axis=0, kind="stable")
     best, second = ranked[0], ranked[min(1, len(sets) - 1)]
-    others = support.posterior.favourites(shown).reshape(len(shown), sets.n_cells)
+    others = result.posterior.favourites(shown).reshape(len(shown), sets.n_cells)
     others = np.where((others == sets[best].rows()).all(axis=1, keepdims=True), sets[second].rows(), others)
-    found = support.posterior.pairs(others, shown) if len(shown) else f
-    node_of = dict(zip(sets.hashes().tolist(), support.node_names, strict=True))
+    found = result.posterior.pairs(others, shown) if len(shown) else f
+    node_of = dict(zip(sets.hashes().tolist(), result.node_names, strict=True))
     hashes = CellSets.from_rows(others).hashes().tolist()
 
     def alternative(row: int) -> list[str]:
@@ -116,14 +116,14 @@ def _mutations(support: Support) -> str:
             return ["none", "", ""]
         return [
             "off the tree" if node is None else escape(node),
-            _cells(support, np.flatnonzero(others[row])),
+            _cells(result, np.flatnonzero(others[row])),
             _number(found.value[row], found.se[row], found.converged[row]),
         ]
 
     rows = (
         [
-            f"<span>{escape(support.genotypes.mutations[column])}</span>",
-            escape(support.node_names[node]) if chance[column] >= FAIR_PROBABILITY else "none",
+            f"<span>{escape(result.genotypes.mutations[column])}</span>",
+            escape(result.node_names[node]) if chance[column] >= FAIR_PROBABILITY else "none",
             _number(chance[column], f.se[node, column], f.converged[node, column]),
             *alternative(row),
         ]

@@ -1,5 +1,7 @@
 """Between DendroPy trees and `Clades`. Nothing here recurses, as inferred trees are often ladders."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,6 +13,9 @@ from ..model.clades import Clades
 from ..model.genotypes import Genotypes
 from ..model.names import Names, repeated
 
+UNSAFE = re.compile(r"[^A-Za-z0-9_.\-+/>|%]")
+"""The characters that some reader of trees refuses inside a comment."""
+
 
 def clade_nodes(tree: dendropy.Tree) -> list[dendropy.Node]:
     """The nodes that stand for clades, in preorder: of a chain of one-child nodes, the lowest."""
@@ -21,6 +26,12 @@ def node_name(node: dendropy.Node) -> str | None:
     """Return a node's taxon label, or failing that its own label."""
     name = node.label if node.taxon is None else node.taxon.label
     return None if name is None else str(name)
+
+
+def safe_name(name: str) -> str:
+    """Reduce a name to the characters that every reader accepts inside a comment."""
+    letters = (char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return UNSAFE.sub("_", "".join(letters)) or "_"
 
 
 def leaf_names(tree: dendropy.Tree) -> list[str]:

@@ -6,10 +6,9 @@ from pathlib import Path
 import dendropy
 import h5py
 
-from ...api.support import Support
 from ...errors import InputError
 from ...model.genotypes import Genotypes
-from ...trees.annotations import put_on_tree
+from ...model.result import Result
 from ..files import PathLike
 from ..trees.newick import parse_trees
 from ..trees.writing import format_trees
@@ -26,16 +25,16 @@ def write_input(path: Path, genotypes: Genotypes, tree: dendropy.Tree | None) ->
         _put_input(file, genotypes, None if tree is None else format_trees([tree], "nexus"))
 
 
-def write_result(path: Path, support: Support) -> None:
+def write_result(path: Path, result: Result) -> None:
     with creating(path, "result") as file:
-        _put_input(file, support.genotypes, support.nexus)
-        if support.log_z is not None:
-            file.attrs["log_z"] = support.log_z
-        put(file, "provenance", json.dumps(support.provenance))
-        put_record(file, "nodes", NODES, support.nodes)
-        put(file["nodes"], "name", tuple(support.node_names))
-        put_record(file, "values", VALUES, support.values)
-        put_kind(file, "posterior", POSTERIORS, support.posterior)
+        _put_input(file, result.genotypes, result.nexus)
+        if result.log_z is not None:
+            file.attrs["log_z"] = result.log_z
+        put(file, "provenance", json.dumps(result.provenance))
+        put_record(file, "nodes", NODES, result.nodes)
+        put(file["nodes"], "name", tuple(result.node_names))
+        put_record(file, "values", VALUES, result.values)
+        put_kind(file, "posterior", POSTERIORS, result.posterior)
 
 
 def read_input(path: PathLike) -> tuple[Genotypes, dendropy.Tree | None]:
@@ -54,24 +53,19 @@ def holds_result(path: PathLike) -> bool:
         return bool(file.attrs["kind"] == "result")
 
 
-def load(path: PathLike) -> Support:
-    """Read a result that `Support.save` or a command wrote."""
+def read_result(path: PathLike) -> Result:
     with opening(path) as file:
         if file.attrs["kind"] != "result":
             raise InputError(f"{path} holds no result yet. Run `dendropy-bipart annotate` on it first.")
-        nexus = get(file, "tree")
         genotypes = get_record(file, "genotypes", GENOTYPES)
-        support = Support(
+        return Result(
             genotypes=genotypes,
-            tree=parse_trees(nexus, str(path))[0],
-            nexus=nexus,
+            nexus=get(file, "tree"),
             nodes=get_record(file, "nodes", NODES),
             values=get_record(file, "values", VALUES),
             posterior=get_record(file, "posterior", layout_of(file, POSTERIORS), log_odds=genotypes.log_odds),
             provenance=json.loads(get(file, "provenance")),
         )
-    put_on_tree(support, support.tree)
-    return support
 
 
 def _put_input(file: h5py.File, genotypes: Genotypes, nexus: str | None) -> None:

@@ -1,14 +1,13 @@
 """Writing trees as NEXUS, NHX or Newick, in the forms that tree viewers read correctly."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
 import dendropy
 
 from ...errors import InputError
-from ...trees.nodes import node_name
+from ...trees.nodes import UNSAFE, node_name, safe_name
 from ...trees.rooting import has_unrooted_shape
 
 _STYLES = {
@@ -16,7 +15,6 @@ _STYLES = {
     **dict.fromkeys((".nwk", ".newick", ".tree", ".tre"), "newick"),
     ".nhx": "nhx",
 }
-_UNSAFE = re.compile(r"[^A-Za-z0-9_.\-+/>|%]")
 
 _UNQUOTABLE = re.compile(r"""["'\[\]:;\n]""")
 
@@ -28,12 +26,6 @@ def tree_style(path: Path) -> str:
     if path.suffix.lower() not in _STYLES:
         raise InputError(f"{path}: the ending names no tree format. End the name with .nex, .nhx or .nwk.")
     return _STYLES[path.suffix.lower()]
-
-
-def safe_name(name: str) -> str:
-    """Reduce a name to the characters that every reader accepts inside a comment."""
-    letters = (char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
-    return _UNSAFE.sub("_", "".join(letters)) or "_"
 
 
 def format_trees(trees: list[dendropy.Tree], style: str, *, shown: str | None = None) -> str:
@@ -122,9 +114,7 @@ def _nexus_comment(node: dendropy.Node) -> str:
         if isinstance(value, list | tuple):
             return "{" + ",".join(map(text, value)) + "}"
         plain = str(value)
-        if re.fullmatch(r"#\w+|\{[\w.,+-]*\}", plain) or not _UNSAFE.search(
-            plain
-        ):  # A colour, an inner list.
+        if re.fullmatch(r"#\w+|\{[\w.,+-]*\}", plain) or not UNSAFE.search(plain):  # A colour, an inner list.
             return plain
         return '"' + _UNQUOTABLE.sub("_", plain) + '"'
 
@@ -162,7 +152,7 @@ def losses(tree: dendropy.Tree, style: str) -> list[str]:
             f"Newick holds only the support, so the tree's {', '.join(lost)} are left out; .nex keeps them."
         )
         return [note] if lost else []
-    unsafe = _UNSAFE if style == "nhx" else _UNQUOTABLE
+    unsafe = UNSAFE if style == "nhx" else _UNQUOTABLE
     keys = sorted(
         {
             key

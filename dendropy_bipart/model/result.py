@@ -1,0 +1,132 @@
+"""`Result`: all that was found for one tree and one matrix, as data."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..kernels.arrays import Floats, Ints
+from .clades import Clades
+from .genotypes import Genotypes
+from .posterior import CladeValues, Posterior
+
+FAIR_PROBABILITY = 0.05
+"""The least f at which a node is named as a mutation's place. The best of many hopeless nodes is arbitrary."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What is stored, and the tables that follow from it."""
+
+    genotypes: Genotypes
+    nexus: str
+    """The tree as it stood before annotation."""
+    nodes: Clades
+    values: CladeValues
+    """One row for each of `nodes`."""
+    posterior: Posterior
+    provenance: dict[str, Any]
+
+    @property
+    def method(self) -> str:
+        return self.posterior.method
+
+    @property
+    def log_z(self) -> float | None:
+        """The log probability that the matrix is conflict-free. Only the exact method knows it."""
+        return getattr(self.posterior, "log_z", None)
+
+    @property
+    def error_bound(self) -> float | None:
+        """The exact method's bound on the absolute error of every probability and support."""
+        return getattr(self.posterior, "error_bound", None)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every value meets the accuracy asked for."""
+        return bool(self.clades["converged"].all())
+
+    @cached_property
+    def node_names(self) -> list[str]:
+        """Leaves go by their cells, and inner nodes are root, n1, n2, ... in preorder."""
+        cells, taken = self.genotypes.cells, set(self.genotypes.cells)
+        names = []
+        for cell, number in zip(self.nodes.cell, np.cumsum(self.nodes.non_trivial), strict=True):
+            name = cells[cell] if cell >= 0 else f"n{number}" if number else "root"
+            while cell < 0 and name in taken:
+                name += "_"
+            names.append(name)
+        return names
+
+    @cached_property
+    def expected_mutations(self) -> Floats:
+        return self.values.probability.value.sum(axis=1)
+
+    @cached_property
+    def clades(self) -> pd.DataFrame:
+        """One row for each node, as in the `.clades.tsv` file."""
+        values = self.values
+        settled = values.support.converged & values.transfer.converged
+        return pd.DataFrame(
+            {
+                "node": self.node_names,
+                "n_cells": self.nodes.size,
+                "cells": [
+                    self._cell_list(np.sort(self.nodes.cells_of(node))) for node in range(len(self.nodes))
+                ],
+                "support": values.support.value,
+                "support_se": values.support.se,
+                "transfer_support": values.transfer.value,
+                "expected_mutations": self.expected_mutations,
+                "converged": settled & values.probability.converged.all(axis=1),
+                "transfer_se": values.transfer.se,
+                "expected_mutations_se": values.expected_se,
+            }
+        )
+
+    @cached_property
+    def mutations(self) -> pd.DataFrame:
+        """One row for each mutation, as in the `.mutations.tsv` file.
+
+        `node` and `runner_up` are None where their f is below `FAIR_PROBABILITY`.
+        """
+        estimate, names = self.values.probability, np.array(self.node_names, dtype=object)
+        columns = np.arange(len(self.genotypes.mutations))
+        best = estimate.value.argmax(axis=0)
+        others = estimate.value.copy()
+        others[best, columns] = 0.0
+        second = others.argmax(axis=0)
+        return pd.DataFrame(
+            {
+                "mutation": self.genotypes.mutations,
+                "node": np.where(estimate.value[best, columns] >= FAIR_PROBABILITY, names[best], None),
+                "probability": estimate.value[best, columns],
+                "probability_se": estimate.se[best, columns],
+                "converged": estimate.converged.all(axis=0),
+                "runner_up": np.where(others[second, columns] >= FAIR_PROBABILITY, names[second], None),
+                "runner_up_probability": others[second, columns],
+                "runner_up_se": np.where(others[second, columns] > 0, estimate.se[second, columns], 0.0),
+                "no_node_probability": np.maximum(1 - estimate.value.sum(axis=0), 0.0),
+            }
+        )
+
+    def leading_mutations(self, node: int) -> Ints:
+        """The mutations whose f on a node is converged and fair, the most probable first."""
+        probability, converged = self.values.probability.value[node], self.values.probability.converged[node]
+        candidates = np.flatnonzero(converged & (probability >= FAIR_PROBABILITY))
+        return candidates[np.argsort(-probability[candidates], kind="stable")]
+
+    def weakest_nodes(self) -> Ints:
+        """The nodes that have a support, by rising support and then transfer support."""
+        order = np.lexsort((self.values.transfer.value, self.values.support.value.round(3)))
+        return order[self.nodes.non_trivial[order]]
+
+    def _cell_list(self, rows: Iterable[int]) -> str:
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(self.genotypes.cells[row] for row in rows)
+        return line.getvalue()
