@@ -1,0 +1,114 @@
+"""Closed pipes and full disks, under standard output, standard error and the compile cache."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dendropy_bipart as bp
+
+from ..helpers import RATES, TABLE, TREE
+
+ANNOTATE = ("annotate", "m.tsv", "t.nwk", *RATES, "--method", "exact", "-o", "out.nex")
+QUERY = ("query", "m.tsv", *RATES, "--method", "exact", "--clade", "c_1", "--mutation", "APC")
+LONG_TABLE = (
+    "recomb",
+    "prior",
+    "--taxa",
+    "5",
+    "--segments",
+    "5000",
+    "--beta",
+    "1",
+    "--breakpoint-distribution",
+)
+
+
+@pytest.fixture(autouse=True)
+def inputs(folder, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    (folder / "m.tsv").write_text(TABLE)
+    (folder / "t.nwk").write_text(TREE)
+
+
+def run(words, redirection):
+    """With `&0`, a stream goes to a pipe whose reader has left."""
+    if "/dev/full" in redirection and not Path("/dev/full").exists():
+        pytest.skip("this system has no /dev/full")
+    reader, writer = os.pipe()
+    os.close(reader)
+    program = [sys.executable, "-c", "from dendropy_bipart.cli import main; main()", *words]
+    with os.fdopen(writer, "wb") as pipe:
+        return subprocess.run(
+            ["sh", "-c", f'exec "$@" {redirection}', "sh", *program],
+            stdin=pipe,
+            capture_output=True,
+            text=True,
+        )
+
+
+@pytest.mark.parametrize("redirection", [">&0 2>&0", "2>/dev/full", ">&- 2>&-"])
+def test_a_run_outlives_its_messages(redirection):
+    assert run(ANNOTATE, redirection).returncode == 0
+    assert bp.load("out.h5").converged
+    assert run(ANNOTATE, redirection).returncode == 2
+
+
+def test_messages_never_stray_into_the_table():
+    done = run(QUERY, "2>&-")
+    assert (done.returncode, [line.split("\t")[0] for line in done.stdout.splitlines()]) == (
+        0,
+        ["mutation", "APC"],
+    )
+
+
+@pytest.mark.parametrize("words", [(*QUERY, "-q"), LONG_TABLE, ("--help",)])
+def test_a_reader_that_leaves_is_no_error(words):
+    done = run(words, ">&0")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("words", [(*QUERY, "-q"), LONG_TABLE, ("--help",), ("--version",)])
+def test_a_table_on_a_full_disk_is_one_error(words):
+    done = run(words, ">/dev/full")
+    assert done.returncode == 2
+    assert re.fullmatch(r"Error: standard output cannot be written \(No space left.*\n", done.stderr)
+
+
+KERNEL = """
+import resource, signal, sys
+from dendropy_bipart.kernels.jit import kernel
+if len(sys.argv) > 2:
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]), int(sys.argv[2])))
+@kernel
+def double(x):
+    return 2 * x
+print(double(eval(sys.argv[1])), sum(double.stats.cache_hits.values()))
+"""
+
+
+def doubled(*arguments):
+    """The kernel's answer and its cache hits, perhaps under a limit on the size of files."""
+    done = subprocess.run(
+        [sys.executable, "double.py", *map(str, arguments)],
+        env=os.environ | {"NUMBA_CACHE_DIR": "cache"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+def test_a_full_or_damaged_cache_costs_only_a_compilation(folder):
+    (folder / "double.py").write_text(KERNEL)
+    assert [doubled(3, 0), doubled(3), doubled(3)] == ["6 0", "6 0", "6 1"]
+    (index,), (code,) = folder.glob("cache/*/*.nbi"), folder.glob("cache/*/*.nbc")
+    room_for_the_index = (index.stat().st_size + code.stat().st_size) // 2
+    index.write_bytes(b"")
+    assert doubled(3) == "6 0"
+    # The index now fits and the code does not. It must not point at the code for integers.
+    assert [doubled(1.25, room_for_the_index), doubled(1.25), doubled(1.25)] == ["2.5 0", "2.5 0", "2.5 1"]

@@ -1,0 +1,217 @@
+"""The batch scorer, on the CPU, on the host as CUDA, and on a real GPU where there is one."""
+
+import ctypes
+import importlib.metadata
+import sys
+
+import dendropy
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dendropy_bipart as bp
+from dendropy_bipart.model.cell_sets import CellSets
+from dendropy_bipart.model.clades import Clades
+from dendropy_bipart.scoring import gpu
+from dendropy_bipart.scoring.merges import merges_of, neighbours, tree_hashes
+from dendropy_bipart.scoring.scorer import Scorer
+from dendropy_bipart.trees.nodes import match_tree
+
+from .. import cupy_on_host
+from .. import definitions as literal
+from ..helpers import RATES, TABLE, as_sets, command
+
+
+@pytest.fixture(params=["cpu", "cuda on the host", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    if request.param == "cuda on the host":
+        for name in ("cupy", "cupyx"):
+            monkeypatch.setitem(sys.modules, name, cupy_on_host)
+        monkeypatch.setattr(gpu, "PIECE_BYTES", 1000)
+    elif request.param == "gpu" and not pytest.importorskip("cupy").is_available():
+        pytest.skip("there is no GPU")
+    return "cpu" if request.param == "cpu" else "gpu"
+
+
+def random_tree(n, seed, keep=1.0):
+    data = bp.simulate(n, 1, fp=0, fn=0, seed=seed)
+    clades = match_tree(data.tree, data.genotypes)
+    sets = clades.sets()[clades.non_trivial]
+    return Clades.from_sets(sets[np.random.default_rng(seed).random(len(sets)) < keep])
+
+
+def clades_in(rows):
+    nodes = [frozenset([cell]) for cell in range(len(rows) + 1)]
+    for first, second in rows:
+        nodes.append(nodes[first] | nodes[max(second, ~second)])
+    return frozenset(node for node, row in zip(nodes[len(rows) + 1 :], rows, strict=True) if row[1] >= 0)
+
+
+@given(st.integers(2, 40), st.integers(0, 999), st.sampled_from([1, 0.5, 0]))
+def test_merge_arrays_hold_the_clades(n, seed, keep):
+    tree = random_tree(n, seed, keep)
+    assert clades_in(merges_of(tree)) == {
+        frozenset(np.flatnonzero(row)) for row in tree.sets()[tree.cell < 0].rows()
+    }
+
+
+def test_neighbours_are_the_trees_that_differ_in_one_clade():
+    trees = np.array(
+        [merges_of(Clades.from_sets(as_sets(t, 6))) for t in literal.lineage_trees(6) if len(t) == 4]
+    )
+    assert len(set(tree_hashes(trees))) == 945
+    clades = [clades_in(tree) for tree in trees]
+    for index in range(0, 945, 50):
+        expected = [
+            tree.tobytes() for tree, held in zip(trees, clades, strict=True) if len(held - clades[index]) == 1
+        ]
+        assert sorted(tree.tobytes() for tree in neighbours(trees[[index]])) == sorted(expected)
+
+
+@pytest.mark.parametrize(("n", "m", "keep"), [(1, 3, 1), (2, 3, 1), (6, 5, 1), (9, 70, 0.6), (24, 33, 1)])
+def test_against_the_tensor_form(device, n, m, keep):
+    rng = np.random.default_rng(n)
+    p = rng.uniform(0.02, 0.98, (n, m))[:, rng.integers(m, size=m + 10)]
+    trees, offsets = [random_tree(n, seed, keep) for seed in range(40)], rng.normal(size=40)
+    asked = np.vstack([trees[0].sets().rows(), trees[1].sets().rows(), np.zeros(n, bool)])
+    log_cm, f, support = np.zeros(40), np.zeros((40, len(asked), m + 10)), np.zeros((40, len(asked)))
+    for index, tree in enumerate(trees):
+        matrix = np.vstack([tree.sets().rows(), np.zeros(n)])
+        w = literal.tensor_form(p, matrix)
+        log_cm[index] = np.log(w.sum(axis=0)).sum()
+        f[index] = (asked[:, None] == matrix).all(axis=2) @ w / w.sum(axis=0)
+        support[index] = -np.expm1(np.log1p(-f[index]).sum(axis=1))
+    weights = np.exp(log_cm + offsets - (log_cm + offsets).max())
+    found = Scorer(np.log(p / (1 - p)), device=device).score(
+        np.array([merges_of(t) for t in trees]), CellSets.from_rows(asked), offsets
+    )
+    np.testing.assert_allclose(found.log_cm, log_cm, rtol=1e-10, atol=1e-13)
+    np.testing.assert_allclose(found.probability, np.average(f, axis=0, weights=weights), rtol=1e-10)
+    real = ~np.isin(asked.sum(axis=1), (0, 1, n))
+    np.testing.assert_allclose(
+        found.support[real], np.average(support, axis=0, weights=weights)[real], rtol=1e-10
+    )
+
+
+def test_extreme_odds_and_certain_entries(device):
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(size=(5, 6)) * [1, 1, 200, 1e4, 1e4, 1]
+    log_odds[:3, 5] = np.inf, np.inf, -np.inf
+    w, trees = literal.precise_weights(log_odds), literal.lineage_trees(5)
+    cm = [literal.consistent(w, tree, range(6)) for tree in trees]
+    merges = np.array([merges_of(Clades.from_sets(as_sets(tree, 5))) for tree in trees])
+    found = Scorer(log_odds, device=device).score(merges, as_sets(w, 5), np.zeros(len(trees)))
+    assert 0 < cm.count(0) < len(cm)
+    np.testing.assert_allclose(found.log_cm, [float(mpmath.log(value)) for value in cm], rtol=1e-12)
+    for row, clade in enumerate(w):
+        holding = [
+            (t, c) for t, c in zip(trees, cm, strict=True) if c and clade in t | literal.trivial_clades(5)
+        ]
+        f = [
+            sum(c * w[clade][j] / literal.consistent(w, t, [j]) for t, c in holding) / sum(cm)
+            for j in range(6)
+        ]
+        np.testing.assert_allclose(found.probability[row], np.array(f, float), rtol=1e-10, atol=1e-200)
+
+
+def test_5000_cells(device):
+    log_odds = bp.simulate(5000, 6, fp=0.001, fn=0.2, seed=1).genotypes.log_odds
+    trees = [
+        random_tree(5000, 1),
+        random_tree(5000, 2, 0.5),
+        Clades.from_sets(CellSets.from_rows(np.tri(5000, dtype=bool)[1:-1])),
+    ]
+    expected = []
+    for tree in trees:
+        running = np.vstack([np.zeros(6), np.cumsum(log_odds[tree.leaf_order].astype(np.longdouble), axis=0)])
+        log_sums = np.logaddexp.reduce(
+            running[tree.start + tree.size] - running[tree.start], axis=0, initial=0
+        )
+        expected.append(float(log_sums.sum() - np.logaddexp(0, log_odds).sum()))
+    found = Scorer(log_odds, device=device).log_cm(np.array([merges_of(tree) for tree in trees]))
+    np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
+def test_the_tree_sampler_runs_on_the_device(device):
+    data = bp.simulate(6, 40, fp=0.001, fn=0.2, missing=0.2, seed=1)
+    found, wanted = (
+        bp.annotate(data.tree, data.genotypes, method="bclt", seed=1, samples=32, device=d)
+        for d in (device, "cpu")
+    )
+    np.testing.assert_allclose(found.values.probability.value, wanted.values.probability.value, rtol=1e-9)
+    assert f"scored on {'the CPU' if device == 'cpu' else 'GPU'}" in found.posterior.verdict()
+
+
+def test_ranks_take_gpus_in_turn(monkeypatch):
+    for name in ("cupy", "cupyx"):
+        monkeypatch.setitem(sys.modules, name, cupy_on_host)
+    monkeypatch.setattr(cupy_on_host, "used_devices", [])
+    for rank in range(3):
+        Scorer(np.zeros((3, 1)), device="gpu", local_rank=rank)
+    assert cupy_on_host.used_devices == [0, 1, 0]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_the_cuda_source_compiles_for_a_device(wide):
+    if sys.platform != "linux":
+        pytest.skip("NVRTC is installed on Linux only")
+    files = {file.name: str(file.locate()) for file in importlib.metadata.files("nvidia-cuda-nvrtc")}
+    ctypes.CDLL(next(path for name, path in files.items() if name.startswith("libnvrtc-builtins.so")))
+    nvrtc = ctypes.CDLL(next(path for name, path in files.items() if name.startswith("libnvrtc.so")))
+    program, size, log = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.create_string_buffer(100_000)
+    assert (
+        nvrtc.nvrtcCreateProgram(
+            ctypes.byref(program), gpu.source(wide=wide).encode(), b"score.cu", 0, None, None
+        )
+        == 0
+    )
+    status = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"--gpu-architecture=sm_90"))
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    assert (status, log.value, size.value > 0) == (0, b"", True)
+
+
+TREES = ["((c_1,c_2),(c_3,c_4))", "[&R] ((c_1,c_3),c_2,c_4)", "(((c_1,c_2),c_3),c_4)"]
+
+
+@pytest.fixture
+def files(folder):
+    (folder / "m.tsv").write_text(TABLE)
+    (folder / "t.nwk").write_text("\n".join(TREES))
+    (folder / "t.nex").write_text(
+        "#NEXUS\nbegin trees;\n" + "".join(f"tree t = {tree};\n" for tree in TREES) + "end;"
+    )
+
+
+def test_the_score_command_and_function(files):
+    genotypes = bp.read_genotypes("m.tsv", fp=0.01, fn=0.2)
+    clades = [[{0, 1}, {2, 3}], [{0, 2}], [{0, 1}, {0, 1, 2}]]
+    w = literal.precise_weights(genotypes.log_odds)
+    expected = [
+        float(mpmath.log(literal.consistent(w, set(map(frozenset, tree)), range(3)))) for tree in clades
+    ]
+    tables = [command("score", "m.tsv", name, *RATES).table for name in ("t.nwk", "t.nex")]
+    for table in [*tables, bp.score(dendropy.TreeList.get(path="t.nex", schema="nexus"), genotypes)]:
+        assert table.to_dict("list") == {
+            "tree": [1, 2, 3],
+            "log_probability": pytest.approx(expected, rel=1e-12),
+        }
+    ranked = command("score", "m.tsv", "t.nwk", *RATES, "--best-first")
+    assert (ranked.table["tree"].tolist(), "on the CPU" in ranked.err) == (
+        list(np.argsort(expected)[::-1] + 1),
+        True,
+    )
+
+
+def test_a_bad_tree_is_named_and_nothing_is_printed(files, folder):
+    (folder / "t.nwk").write_text("\n".join([*TREES, "(c_1,c_2,c_3)"]))
+    outcome = command("score", "m.tsv", "t.nwk", *RATES)
+    assert (outcome.code, outcome.out, "t.nwk, tree 4" in outcome.err) == (2, "", True)
+
+
+def test_asking_for_a_missing_gpu_names_the_remedy(files, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    outcome = command("score", "m.tsv", "t.nwk", *RATES, "--device", "gpu")
+    assert (outcome.code, "'cuda12' or 'cuda13'" in outcome.err) == (2, True)
