@@ -122,6 +122,7 @@ class Job:
 
     def run(self, settings: Settings, team: Team, control: Control) -> Support:
         """Run on rank 0, while any other ranks `assist`."""
+        self.genotypes.require_rates()
         started, log_odds = time.perf_counter(), self.genotypes.log_odds
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
         method, plan = _choose(log_odds, settings, team, control)

@@ -76,6 +76,7 @@ def score_fitted(
 
     converted, scores = itertools.starmap(convert, enumerate(trees, 1)), [np.zeros(0)]
     batch = list(itertools.islice(converted, 1))  # The first tree settles which cells are used.
+    fitter.genotypes.require_rates()
     scorer = Scorer(fitter.genotypes.log_odds, device=settings.device, threads=settings.threads)
     while batch:
         scores.append(scorer.log_cm(np.array(batch)))

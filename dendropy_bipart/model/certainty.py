@@ -50,7 +50,7 @@ def check_certain_entries(genotypes: Genotypes) -> None:
         complete(present, absent)
     except Conflict as conflict:
         columns = _conflicting_pair(present, absent, conflict.columns[:1000]) or list(conflict.columns)
-        remedy = "Move them off 0 and 1." if genotypes.fp is None else "Give --fp or --fn a rate above 0."
+        remedy = "Give --fp or --fn a rate above 0." if genotypes.are_calls else "Move them off 0 and 1."
         raise InputError(
             f"the certain entries of mutations {listing(genotypes.mutations[column] for column in columns)} "
             f"conflict: no tree fits them, so Z = 0 and no probability is defined. {remedy}"

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, listing
-from ..kernels.arrays import Bools, Floats
+from ..kernels.arrays import Bools, Floats, Ints
 from .names import Names, repeated, told_apart
+from .observations import MISSING, Observations
+from .reads import ReadModel
 
-MISSING = 3
+GUESSED_FP, GUESSED_FN = 0.01, 0.2
 MAX_LOG_ODDS = 1e7
 MAX_MUTATIONS = 2_000_000
 MAX_ENTRIES = 100_000_000
@@ -27,7 +29,8 @@ class Genotypes:
 
     `log_odds[i, j]` is log(P / (1 - P)), where P is the probability, from that entry's data alone,
     that cell i carries mutation j. It is 0 for a missing entry and infinite for a certain one.
-    `fp` and `fn` record the rates behind log-odds that came from calls.
+    `fp` and `fn` are the rates that were stated for calls. In place of one that was not, the log-odds
+    use a first guess.
     """
 
     log_odds: Floats
@@ -37,6 +40,12 @@ class Genotypes:
     fn: float | Floats | None = None
     source: str = ""
     """How the input was read, in words."""
+    observations: Observations | None = None
+    """What was seen in each cell, even after pooling. None where only log-odds were given."""
+    read_model: ReadModel | None = None
+    """What turned counts or likelihoods into log-odds."""
+    cluster_of: Ints | None = None
+    """After pooling, the row that each cell went into."""
 
     def __post_init__(self) -> None:
         log_odds = _matrix(self.log_odds).copy(order="C")
@@ -56,24 +65,30 @@ class Genotypes:
 
     @classmethod
     def from_calls(
-        cls, calls: ArrayLike, *, fp: ArrayLike, fn: ArrayLike, cells: Labels = None, mutations: Labels = None
+        cls,
+        calls: ArrayLike,
+        *,
+        fp: ArrayLike | None = None,
+        fn: ArrayLike | None = None,
+        cells: Labels = None,
+        mutations: Labels = None,
     ) -> "Genotypes":
         """Convert calls (0, 1, and 3 or NaN for missing), taking 0 and 1 as equally likely beforehand.
 
         `fp` is the chance of calling an absent mutation and `fn` that of missing a present one; each is
-        one rate, or one for each mutation.
+        one rate, or one for each mutation. Only the published model needs them.
 
         >>> Genotypes.from_calls([[1, 3]], fp=0.1, fn=0.1).log_odds.round(3).tolist()
         [[2.197, 0.0]]
         """
         values = _matrix(calls)
-        alpha, beta = check_rates(fp, fn, values.shape[1])
+        checked = check_rates(0 if fp is None else fp, 0 if fn is None else fn, values.shape[1])
+        alpha, beta = (None if given is None else rate for given, rate in zip((fp, fn), checked, strict=True))
         names = _default_names(cells, len(values)), _default_names(mutations, values.shape[1])
         legal = np.isin(values, (0, 1, MISSING)) | np.isnan(values)
         _require(legal, values, *names, "Calls are 0, 1, and 3 or NaN for missing.")
-        with np.errstate(divide="ignore"):
-            present, absent = np.log1p(-beta) - np.log(alpha), np.log(beta) - np.log1p(-alpha)
-        return cls(np.select([values == 1, values == 0], [present, absent], 0.0), *names, alpha, beta)
+        log_odds = call_log_odds(values, *first_guesses(alpha, beta))
+        return cls(log_odds, *names, alpha, beta, observations=Observations.compact("calls", values))
 
     @classmethod
     def from_probabilities(
@@ -84,7 +99,22 @@ class Genotypes:
         names = _default_names(cells, len(values)), _default_names(mutations, values.shape[1])
         _require(~((values < 0) | (values > 1)), values, *names, PROBABILITY_CODES)
         with np.errstate(divide="ignore"):
-            return cls(np.where(np.isnan(values), 0.0, np.log(values) - np.log1p(-values)), *names)
+            log_odds = np.where(np.isnan(values), 0.0, np.log(values) - np.log1p(-values))
+        return cls(log_odds, *names, observations=Observations.compact("probabilities", values))
+
+    @property
+    def are_calls(self) -> bool:
+        """Whether the log-odds came from calls."""
+        return self.fp is not None if self.observations is None else self.observations.kind == "calls"
+
+    def require_rates(self) -> None:
+        """Refuse calls whose log-odds rest on a guess, for a computation that takes the rates as known."""
+        if self.are_calls and (self.fp is None or self.fn is None):
+            read = f" ({self.source})" if self.source else ""
+            raise InputError(
+                f"calls need both error rates{read} under the published model, which does not learn them. "
+                "Give --fp (false positives) and --fn (false negatives)."
+            )
 
     @property
     def missing_share(self) -> float:
@@ -113,8 +143,19 @@ class Genotypes:
 
     def select(self, cells: Iterable[object]) -> "Genotypes":
         """Keep the named cells only, in the order of the matrix."""
-        kept = np.flatnonzero(self.members(cells))
-        return replace(self, log_odds=self.log_odds[kept], cells=tuple(self.cells[row] for row in kept))
+        members = self.members(cells)
+        kept = observed = np.flatnonzero(members)
+        cluster_of = None
+        if self.cluster_of is not None:
+            observed = np.flatnonzero(members[self.cluster_of])
+            cluster_of = np.searchsorted(kept, self.cluster_of[observed])
+        return replace(
+            self,
+            log_odds=self.log_odds[kept],
+            cells=tuple(self.cells[row] for row in kept),
+            observations=self.observations and self.observations.of_cells(observed),
+            cluster_of=cluster_of,
+        )
 
     def pool(self, cluster_of: Mapping[str, object]) -> "Genotypes":
         """Make each cluster one row, by summing its cells' log-odds: its cells are taken to be identical."""
@@ -130,21 +171,36 @@ class Genotypes:
             for row, name in enumerate(dict.fromkeys(clusters[row] for row in range(len(self.cells))))
         }
         sums = np.zeros((len(row_of), len(self.mutations)))
+        rows = np.array([row_of[clusters[row]] for row in range(len(self.cells))])
         with np.errstate(invalid="ignore"):
-            for row, log_odds in enumerate(self.log_odds):
-                sums[row_of[clusters[row]]] += log_odds
+            for row, log_odds in zip(rows, self.log_odds, strict=True):
+                sums[row] += log_odds
         if len(torn := np.argwhere(np.isnan(sums))):
             raise InputError(
                 f"cluster {list(row_of)[torn[0, 0]]!r} has cells with certainly and certainly not mutation "
                 f"{self.mutations[torn[0, 1]]!r}. Split the cluster, or allow for errors in the entries."
             )
-        return replace(self, log_odds=sums, cells=tuple(row_of))
+        rows = rows if self.cluster_of is None else rows[self.cluster_of]
+        return replace(self, log_odds=sums, cells=tuple(row_of), cluster_of=rows)
 
     def __repr__(self) -> str:
         return f"<Genotypes: {len(self.cells):,} cells by {len(self.mutations):,} mutations>"
 
 
 PROBABILITY_CODES = "Probabilities lie from 0 to 1, with ? or NA for missing."
+
+
+def first_guesses(fp: Any, fn: Any) -> tuple[Any, Any]:
+    """The rates of calls, with a guess for any that is None. It leaves their sum below 1."""
+    if fp is None:
+        fp = GUESSED_FP if fn is None else np.minimum(GUESSED_FP, (1 - fn) / 2)
+    return fp, np.minimum(GUESSED_FN, (1 - fp) / 2) if fn is None else fn
+
+
+def call_log_odds(calls: Any, fp: Any, fn: Any) -> Floats:
+    with np.errstate(divide="ignore"):
+        present, absent = np.log1p(-fn) - np.log(fp), np.log(fn) - np.log1p(-fp)
+    return np.select([calls == 1, calls == 0], [present, absent], 0.0)
 
 
 def check_rates(fp: ArrayLike, fn: ArrayLike, n_mutations: int) -> tuple[Any, Any]:

@@ -155,7 +155,7 @@ def _draw_matrix(axes: Axes, key: Axes, result: Result) -> None:
         (-f.max(axis=0), -(genotypes.log_odds > 0).sum(axis=0) * ~placed, np.where(placed, best, len(nodes)))
     )
     log_odds = genotypes.log_odds[np.ix_(nodes.leaf_order, order)]
-    if genotypes.fp is None:
+    if not genotypes.are_calls:
         image, colours = expit(log_odds), mpl.colormaps["Greys"]
         entries = [
             Patch(facecolor=colours(value), edgecolor="0.5", label=f"P = {value:g}")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...kernels.arrays import Bools, Floats, Ints
-from ...model.genotypes import MISSING
+from ...model.observations import MISSING
 from .design import Design
 from .tumour import Tumour
 

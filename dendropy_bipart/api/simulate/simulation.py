@@ -12,8 +12,9 @@ import pandas as pd
 from ...io.matrices.reading import read_genotypes
 from ...kernels.arrays import Bools, Ints
 from ...model.clades import common_ancestors
-from ...model.genotypes import MISSING, Genotypes
+from ...model.genotypes import Genotypes
 from ...model.names import Names
+from ...model.observations import MISSING
 from ...model.reads import ReadModel
 from ...trees.nodes import build_tree, clade_nodes
 from .design import Design

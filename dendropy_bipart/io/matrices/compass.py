@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from ...errors import InputError, listing, naming
-from ...model.genotypes import MISSING, check_size
+from ...model.genotypes import check_size
+from ...model.observations import MISSING
 from ..files import PathLike
 from ..tables import Row, read_rows
 from .choices import Choices, Use

@@ -13,8 +13,9 @@ import pandas as pd
 
 from ...errors import InputError, listing, naming
 from ...kernels.arrays import Floats
-from ...model.genotypes import MISSING, check_size
+from ...model.genotypes import check_size
 from ...model.names import Names
+from ...model.observations import MISSING
 from ..files import PathLike
 from ..tables import Row, as_typed, read_rows
 from .choices import Choices

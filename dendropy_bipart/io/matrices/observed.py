@@ -3,12 +3,13 @@
 import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
 from ...kernels.arrays import Bools, Floats
+from ...model.observations import Kind
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Observed:
     for reference only, both alleles, and mutant only.
     """
 
-    kind: Literal["calls", "probabilities", "counts", "likelihoods"]
+    kind: Kind
     arrays: tuple[Floats, ...]
     cells: Sequence[str] | None = None
     mutations: Sequence[str] | None = None

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import InputError, listing, naming
 from ...model.genotypes import Genotypes
+from ...model.observations import Observations
 from ...model.reads import ReadModel
 from .choices import Choices, Two, Use, one_of
 from .formats import Format, read_observed, recognise
@@ -39,8 +40,8 @@ def read_genotypes(
 ) -> Genotypes:
     """Read cells by mutations from a file, a DataFrame, an array or an AnnData object.
 
-    Calls need the false-positive and false-negative rates: each one number, one for each mutation, or
-    a file of those. Probabilities take no rates. Read counts and likelihoods go through `model`.
+    Calls take the false-positive and false-negative rates, which the published model needs: each one number,
+    one for each mutation, or a file of those. Probabilities take none. Reads and likelihoods go through `model`.
 
     `use` is "calls", "reads" or "likelihoods", where a file holds several; without it, giving rates
     chooses the calls. With `depths`, a second table or .mtx file, `source` holds the mutant reads. `layer`
@@ -73,7 +74,7 @@ def read_genotypes(
             raise InputError(f"this gives {observed.kind}, and no {asked}. Leave out --use.")
         if two and observed.kind != "calls":
             raise InputError(f"--two is for calls, not {observed.kind}. Leave it out.")
-        if np.isnan(observed.arrays[0]).all():  # Said before any error rates are asked for.
+        if np.isnan(observed.arrays[0]).all():
             raise _nothing_observed("; ".join(observed.notes))
         genotypes = _apply_model(observed, cells, mutations, rates[0], rates[1], model)
         details = [*observed.notes, genotypes.source]
@@ -107,11 +108,6 @@ def _apply_model(
             f"--dropout and --read-error are for read counts and likelihoods, not {kind}. Leave them out."
         )
     if kind == "calls":
-        if fp is None or fn is None:
-            read = f" ({'; '.join(observed.notes)})" if observed.notes else ""
-            raise InputError(
-                f"calls need both error rates{read}. Give --fp (false positives) and --fn (false negatives)."
-            )
         return Genotypes.from_calls(arrays[0], fp=fp, fn=fn, cells=cells, mutations=mutations)
     if fp is not None or fn is not None:
         raise InputError(f"{kind} already allow for errors. Leave out --fp and --fn.")
@@ -119,7 +115,11 @@ def _apply_model(
         return Genotypes.from_probabilities(arrays[0], cells=cells, mutations=mutations)
     model = model or ReadModel()
     log_odds = model.from_counts(*arrays) if kind == "counts" else model.from_likelihoods(*arrays)
-    used = ", ".join(
-        f"{name} {value:g}" for name, value in vars(model).items() if kind == "counts" or name == "dropout"
+    return Genotypes(
+        log_odds,
+        tuple(cells),
+        tuple(mutations),
+        source=model.describe(kind),
+        observations=Observations.compact(kind, *arrays),
+        read_model=model,
     )
-    return Genotypes(log_odds, tuple(cells), tuple(mutations), source=f"{kind} with {used}")

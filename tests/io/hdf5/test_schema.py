@@ -119,7 +119,12 @@ def test_the_schema_stores_every_field():
     records = (schema.GENOTYPES, schema.NODES, schema.VALUES)
     for layout in (*records, *schema.POSTERIORS.values(), *schema.checkpoints().values()):
         stored = {key.field or key.name for key in layout.keys} | set(layout.context)
-        assert stored == {field.name for field in dataclasses.fields(layout.make)} - {"threads"}
+        assert stored == {field.name for field in dataclasses.fields(layout.make)} - {
+            "threads",
+            "observations",
+            "read_model",
+            "cluster_of",
+        }
 
 
 @pytest.mark.parametrize("version", VERSIONS)

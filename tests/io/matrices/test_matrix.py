@@ -119,7 +119,6 @@ def test_bad_tables(folder, text, cause):
         ({"fp": 0.1, "fn": 1}, "--fn is 1"),
         ({"fp": math.nan, "fn": 0.1}, "--fp is nan"),
         ({"fp": 0.5, "fn": 0.5}, "sum to 1 or more"),
-        ({"fp": 0.1}, "need both error rates"),
         ({"fp": 0.1, "format": "probabilities"}, "Leave out --fp"),
         ({"format": "probabilities"}, "has 3 for mutation 'APC'. Probabilities lie"),
         ({"format": "fasta"}, "no format 'fasta'"),

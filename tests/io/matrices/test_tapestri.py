@@ -101,6 +101,6 @@ def test_damaged_and_foreign_hdf5(folder):
 
 def test_use_chooses_among_the_layers():
     assert_has_reads(bp.read_genotypes(write(), use="reads"), 9 * CALLS, np.full(CALLS.shape, 20))
-    assert "calls need both error rates" in refusal("run.h5", use="calls")
+    assert bp.read_genotypes("run.h5", use="calls").are_calls
     assert "no likelihoods. Leave out --use" in refusal("run.h5", use="likelihoods")
     assert "Leave out --fp and --fn" in refusal("run.h5", use="reads", **ERRORS)

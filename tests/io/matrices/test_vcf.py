@@ -135,9 +135,9 @@ def test_likelihoods_that_only_the_mutant_cells_have_are_passed_over():
     assert_has_reads(genotypes, [[5], [0], [0], [0]], [[10], [20], [0], [0]])
     assert "PL is absent from 50% of the observed entries" in genotypes.source
     assert calls_of(bp.read_genotypes(path, use="likelihoods")) == [[1], [3], [3], [3]]
-    cause = refusal(write(record("GT:PL", "0/1:90,0,90 0/0:. 0/0:.")))
-    assert "calls need both error rates" in cause
-    assert "--use likelihoods" in cause
+    calls = bp.read_genotypes(write(record("GT:PL", "0/1:90,0,90 0/0:. 0/0:.")))
+    with pytest.raises(bp.InputError, match=r"calls need both error rates.*--use likelihoods"):
+        calls.require_rates()
 
 
 def test_a_few_gaps_are_counted_and_keep_their_places():
