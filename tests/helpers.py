@@ -49,6 +49,15 @@ def as_sets(clades, n):
     return CellSets.from_rows(as_rows(clades, n))
 
 
+def assert_agrees(sampled, exact):
+    """Every sampled value is a number, with a small error, and within four of those of the exact one."""
+    assert sampled.converged
+    for name, rows in (("probability", slice(None)), ("support", exact.nodes.non_trivial)):
+        found, wanted = getattr(sampled.values, name), getattr(exact.values, name)
+        assert np.all(found.se[rows] <= sampled.posterior.precision)
+        assert np.all(np.abs(found.value - wanted.value)[rows] <= 4 * found.se[rows] + 0.001)
+
+
 def tree_of(text):
     return parse_trees(text, "test")[0]
 

@@ -3,16 +3,19 @@
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer.main
 
+import dendropy_bipart as bp
 from dendropy_bipart import cli
 
-from .helpers import TESTS
+from .helpers import TESTS, read_tsv
 from .launchers import launcher
 
 ROOT = TESTS.parent
@@ -24,31 +27,74 @@ def clone(folder):
     (folder / "examples").symlink_to(ROOT / "examples")
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "tutorial.md", "tree-sampler.md", "migrating.md", "clusters.md"]
-)
-def test_the_commands_of_a_page(clone, page):
-    blocks = [
-        block for block in re.findall(r"```sh\n(.*?)```", PAGES[page], re.DOTALL) if "pytest" not in block
+@pytest.fixture(scope="module")
+def reference():
+    """The example by the chain, which shares no arithmetic with the exact method that the pages use."""
+    genotypes = bp.read_genotypes(ROOT / "examples" / "tumour.tsv", fp=0.001, fn=0.2)
+    tree = bp.read_tree(ROOT / "examples" / "tumour.nwk")
+    return bp.annotate(tree, genotypes, method="mcmc", seed=1, precision=0.002)
+
+
+def blocks(page, language):
+    return [
+        block
+        for block in re.findall(f"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+        if "pytest" not in block
     ]
-    script = "".join(blocks).replace("pip install . && ", "")
+
+
+def shell(script):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     if "mpirun" in script:
         environment["MPI4PY_LIBMPI"] = launcher("mpich").library
     done = subprocess.run(["bash", "-e", "-c", script], env=environment, capture_output=True, text=True)
-    assert (done.returncode, "Read 9 cells by 60 mutations" in done.stderr) == (0, True), done.stderr
+    assert done.returncode == 0, done.stderr
+    return done
 
 
-def test_the_python_example(clone, capsys):
-    exec(re.search(r"```python\n(.*?)```", PAGES["python.md"], re.DOTALL)[1], {})
-    assert 0 <= float(capsys.readouterr().out.split()[-1]) <= 1
+@pytest.mark.parametrize(
+    "page", ["README.md", "tutorial.md", "tree-sampler.md", "migrating.md", "clusters.md"]
+)
+def test_the_commands_of_a_page(clone, folder, reference, page):
+    done = shell("".join(blocks(page, "sh")).replace("pip install . && ", ""))
+    assert "Read 9 cells by 60 mutations" in done.stderr
+    for table in folder.glob("*.clades.tsv"):
+        stored = bp.load(table.name.replace(".clades.tsv", ".h5"))
+        if stored.method != "bclt":
+            wanted = reference.posterior.values(stored.nodes.sets()).support.value
+            np.testing.assert_allclose(read_tsv(table)["support"], wanted, atol=0.04)
+
+
+def test_the_python_example(clone, reference, capsys):
+    exec(*blocks("python.md", "python"), {})
+    clade, supports = ["cell_1", "cell_2"], reference.clades["support"].dropna().tolist()
+    assert any(0.1 < value < 0.9 for value in supports)
+    answer = reference.query([(clade, "mut_1")])["probability"][0]
+    wanted = [answer, *supports, reference.clade_support(clade)]
+    printed = capsys.readouterr().out.splitlines()[-len(wanted) :]
+    assert list(map(float, printed)) == pytest.approx(wanted, abs=0.01)
+
+
+def test_the_page_on_recombination_finds_its_breakpoints(clone):
+    if not shutil.which("iqtree2"):
+        pytest.skip("IQ-TREE is not installed")
+    shell("".join(blocks("recombination.md", "sh")))
+    names = {}
+    exec(*blocks("recombination.md", "python"), names)
+    for probability in (
+        read_tsv("result.breakpoints.tsv")["probability"],
+        names["result"].breakpoint_probability,
+    ):
+        sites = 500 * np.arange(1, len(probability) + 1)
+        near = np.abs(sites - np.array([[6000], [13_200], [19_500]])) <= 1000
+        assert (near @ probability > 0.9).all()
+        assert probability[~near.any(axis=0)].max() < 0.5
 
 
 def test_every_option_is_in_the_manual():
     commands = typer.main.get_command(cli.app).commands
-    options = {
-        flag for name in commands if name != "recomb" for item in commands[name].params for flag in item.opts
-    }
+    commands = [*commands.values(), *commands["recomb"].commands.values()]
+    options = {flag for command in commands for item in command.params for flag in item.opts}
     manual = "".join(PAGES.values())
     assert [flag for flag in options if flag.startswith("--") and not re.search(f"{flag}\\b", manual)] == []
 

@@ -39,6 +39,7 @@ Force = Annotated[bool, Option("--force", help="Replace earlier output.")]
 Quiet = Annotated[
     bool, Option("--quiet", "-q", help="Show no progress and no summary. Warnings still appear.")
 ]
+Plot = Annotated[Path | None, Option(help="Draw the result to this .png, .pdf or .svg file.")]
 MaxTime = Annotated[float, Option(metavar="SECONDS", help="Time limit.")]
 Normaliser = Annotated[
     Method,
@@ -169,7 +170,7 @@ def correlation(
     label_part: Annotated[int | None, Option(help="Which value of labels such as 85.2/97, from 1.")] = None,
     missing_support: Annotated[float | None, Option(help="The support of splits that have none.")] = None,
     unweighted: Annotated[bool, Option("--unweighted", help="Give every split the same support.")] = False,
-    plot: Annotated[Path | None, Option(help="Draw the result to this .png, .pdf or .svg file.")] = None,
+    plot: Plot = None,
     segment_length: Annotated[
         int | None, Option(min=1, help="Sites per segment, for the plot's axis.")
     ] = None,
@@ -283,7 +284,7 @@ def breakpoints(
         Option(help="The rate of beta's exponential prior, one over its mean.", show_default="0.1"),
     ] = None,
     method: Normaliser = Method.auto,
-    plot: Annotated[Path | None, Option(help="Draw the result to this .png, .pdf or .svg file.")] = None,
+    plot: Plot = None,
     max_time: MaxTime = DEFAULT_SECONDS,
     force: Force = False,
     quiet: Quiet = False,

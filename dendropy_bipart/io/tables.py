@@ -23,6 +23,8 @@ class Row:
 
     line: int
     fields: list[str]
+    margin: int = 0
+    """How many empty fields were cut from its end."""
 
 
 def read_rows(path: PathLike) -> list[Row]:
@@ -99,7 +101,7 @@ def _without_titles(rows: list[Row]) -> list[Row]:
 def _without_margins(rows: list[Row]) -> list[Row]:
     left = min(next(index for index, field in enumerate(row.fields) if field) for row in rows)
     right = max(_width(row) for row in rows)
-    return [Row(row.line, row.fields[left:right]) for row in rows]
+    return [Row(row.line, row.fields[left:right], len(row.fields[right:])) for row in rows]
 
 
 def _width(row: Row) -> int:

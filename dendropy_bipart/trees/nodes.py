@@ -38,7 +38,7 @@ def leaf_names(tree: dendropy.Tree) -> list[str]:
     names = [node_name(leaf) or "" for leaf in tree.leaf_node_iter()]
     if not all(names):
         raise InputError(
-            f"leaf {names.index('') + 1} of the tree has no name. Name every leaf after its cell."
+            f"leaf {names.index('') + 1} of the tree has no name. Name every leaf after its cell or taxon."
         )
     if twice := repeated(names):
         raise InputError(f"more than one leaf is named {listing(twice)}. Give every leaf a name of its own.")

@@ -40,7 +40,7 @@ def is_on_cells(tree: dendropy.Tree, genotypes: Genotypes, cluster_of: Mapping[s
 
 
 def root_between_clusters(tree: dendropy.Tree, genotypes: Genotypes, cluster_of: Mapping[str, str]) -> None:
-    """If an unrooted tree is written from inside a cluster, move its top to where that meets the others."""
+    """If an unrooted tree is written from inside a cluster, move its root to where that meets the others."""
     clusters = [cluster_of[genotypes.cells[row]] for row in match_tree(tree, genotypes).leaf_order]
     tree.suppress_unifurcations()
     only: dict[dendropy.Node, str | None] = dict(zip(tree.leaf_node_iter(), clusters, strict=True))
@@ -49,20 +49,20 @@ def root_between_clusters(tree: dendropy.Tree, genotypes: Genotypes, cluster_of:
         kinds = {only[child] for child in node.child_nodes()}
         only[node] = kinds.pop() if len(kinds) == 1 else None
         size[node] = sum(size[child] for child in node.child_nodes())
-    top, sizes, passed = tree.seed_node, Counter(clusters), set[str | None]()
+    root, sizes, passed = tree.seed_node, Counter(clusters), set[str | None]()
     while True:
-        mixed = [child for child in top.child_nodes() if only[child] is None]
-        passed |= {only[child] for child in top.child_nodes()} - {None}
+        mixed = [child for child in root.child_nodes() if only[child] is None]
+        passed |= {only[child] for child in root.child_nodes()} - {None}
         if len(mixed) != 1 or len(passed) != 1:
             break
-        if top is tree.seed_node and len(clusters) - size[mixed[0]] == sizes[str(*passed)]:
-            break  # The whole cluster hangs from the top.
-        top = mixed[0]
-    if top is not tree.seed_node:
-        length = top.edge.length
-        reroot_above(tree, top)
-        top.edge.length, top.sibling_nodes()[0].edge.length = None, length
-        contract(tree, {top})
+        if root is tree.seed_node and len(clusters) - size[mixed[0]] == sizes[str(*passed)]:
+            break  # The whole cluster hangs from the root.
+        root = mixed[0]
+    if root is not tree.seed_node:
+        length = root.edge.length
+        reroot_above(tree, root)
+        root.edge.length, root.sibling_nodes()[0].edge.length = None, length
+        contract(tree, {root})
         tree.is_rooted = False  # The root as written is gone, so it has no claim to be kept.
 
 

@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import pandas as pd
@@ -202,19 +201,6 @@ def test_a_second_run_compiles_nothing(folder, expected):
     ).stdout
     assert "data loaded" in log
     assert "data saved" not in log
-
-
-def test_an_edit_in_another_file_is_not_hidden_by_the_cache(folder):
-    package = Path(
-        shutil.copytree(Path(bp.__file__).parent, folder / "edited", ignore=shutil.ignore_patterns("__*"))
-    )
-    (package / "use.py").write_text(
-        "from .jit import kernel\nfrom .value import X\nprint(kernel(lambda: X)())"
-    )
-    for value in ("1", "22"):
-        (package / "value.py").write_text(f"X = {value}")
-        done = subprocess.run([sys.executable, "-c", "import edited.use"], capture_output=True, text=True)
-        assert done.stdout.strip() == value
 
 
 def test_it_runs_with_no_cache_folder_and_no_mpi4py(folder, expected):

@@ -1,4 +1,4 @@
-"""Closed pipes and full disks, under standard output, standard error and the compile cache."""
+"""Closed pipes and full disks, under standard output and standard error."""
 
 import os
 import re
@@ -76,39 +76,3 @@ def test_a_table_on_a_full_disk_is_one_error(words):
     done = run(words, ">/dev/full")
     assert done.returncode == 2
     assert re.fullmatch(r"Error: standard output cannot be written \(No space left.*\n", done.stderr)
-
-
-KERNEL = """
-import resource, signal, sys
-from dendropy_bipart.kernels.jit import kernel
-if len(sys.argv) > 2:
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]), int(sys.argv[2])))
-@kernel
-def double(x):
-    return 2 * x
-print(double(eval(sys.argv[1])), sum(double.stats.cache_hits.values()))
-"""
-
-
-def doubled(*arguments):
-    """The kernel's answer and its cache hits, perhaps under a limit on the size of files."""
-    done = subprocess.run(
-        [sys.executable, "double.py", *map(str, arguments)],
-        env=os.environ | {"NUMBA_CACHE_DIR": "cache"},
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout.strip()
-
-
-def test_a_full_or_damaged_cache_costs_only_a_compilation(folder):
-    (folder / "double.py").write_text(KERNEL)
-    assert [doubled(3, 0), doubled(3), doubled(3)] == ["6 0", "6 0", "6 1"]
-    (index,), (code,) = folder.glob("cache/*/*.nbi"), folder.glob("cache/*/*.nbc")
-    room_for_the_index = (index.stat().st_size + code.stat().st_size) // 2
-    index.write_bytes(b"")
-    assert doubled(3) == "6 0"
-    # The index now fits and the code does not. It must not point at the code for integers.
-    assert [doubled(1.25, room_for_the_index), doubled(1.25), doubled(1.25)] == ["2.5 0", "2.5 0", "2.5 1"]

@@ -102,5 +102,5 @@ def test_trees_built_by_hand_need_distinct_names():
     tree = parse("((A,B),C,(D,E));")
     first, second, *_ = tree.leaf_nodes()
     second.taxon = dendropy.Taxon(first.taxon.label)
-    with pytest.raises(InputError, match="two leaves named 'A'"):
+    with pytest.raises(InputError, match="more than one leaf is named 'A'"):
         distance_counts(tree)

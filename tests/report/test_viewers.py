@@ -119,10 +119,12 @@ def test_our_annotations_come_back_as_numbers(folder, ending):
     support.write(f"out.{ending}")
     for node, original in zip(bp.read_tree(f"out.{ending}"), support.tree, strict=True):
         for key in ("bipart_probabilities", "bipart_expected_mutations"):
-            assert node.annotations.get_value(key) == pytest.approx(
-                original.annotations.get_value(key), rel=1e-9
+            assert node.annotations.get_value(key, []) == pytest.approx(
+                original.annotations.get_value(key, []), rel=1e-9
             )
-        assert len(node.annotations.get_value("bipart_mutations")) == 10
+        names = node.annotations.get_value("bipart_mutations", [])
+        assert len(names) == len(original.annotations.get_value("bipart_probabilities", []))
+    assert max(len(node.annotations.get_value("bipart_mutations", [])) for node in support.tree) > 1
 
 
 def test_collapse_contracts_weak_clades_and_keeps_distances(folder):

@@ -34,13 +34,14 @@ def refuse(n_cells: int, seconds: float, team: Team, limit: float) -> InputError
     )
 
 
-def needed_bytes(n_cells: int, n_columns: int, team: Team, *, pruned: bool) -> int:
-    """Each rank holds up to four tables of sets by columns, and each thread two of the rows it touches."""
+def needed_bytes(n_cells: int, n_columns: int, threads: int, *, pruned: bool) -> int:
+    """For one rank. It holds up to four tables of sets by columns, and each thread two of the rows it touches."""
     rows = min(2**n_cells, 4096) if pruned else 2**n_cells
-    return 8 * (n_columns + 64) * (4 * 2**n_cells + 2 * team.threads * rows) * team.local_size
+    return 8 * (n_columns + 64) * (4 * 2**n_cells + 2 * threads * rows)
 
 
-def check_memory(needed: float) -> None:
+def check_memory(n_cells: int, n_columns: int, team: Team, *, pruned: bool) -> None:
+    needed = needed_bytes(n_cells, n_columns, team.threads, pruned=pruned) * team.local_size
     if needed > memory_bytes():
         raise InputError(
             f"the exact method needs {needed / 1e9:,.1f} GB here, and this machine has "

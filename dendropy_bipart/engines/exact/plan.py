@@ -9,7 +9,7 @@ from ...kernels.arrays import Floats
 from ...kernels.rng import new_generator
 from ...model.certainty import complete
 from ...model.clades import Clades
-from ...runtime.parallel import Team, Unit, memory_bytes
+from ...runtime.parallel import Team, Unit
 from ...runtime.settings import Settings
 from .bounds import Bounds, new_bounds
 from .counting import count_trees
@@ -19,8 +19,8 @@ from .weights import Columns
 
 SECONDS_PER_EFFORT = 50e-9
 """The nominal cost of weighing one chunk of columns, with its share of the rest."""
-_QUICK_SECONDS = 40.0
-"""On one nominal core. It does not depend on the machine, so neither does the method that `auto` takes."""
+_QUICK_SECONDS, _QUICK_BYTES, _NOMINAL_THREADS = 40.0, 8e9, 8
+"""On one nominal core, and with nominal threads. The method that `auto` takes must not depend on the machine."""
 _BEAM = 128
 
 
@@ -45,7 +45,7 @@ def quick_plan(log_odds: Floats, settings: Settings, team: Team) -> Plan | None:
     limit, n_columns = min(_QUICK_SECONDS, settings.seconds), len(columns.counts)
     if (
         3**n_cells * n_columns * 1e-10 > limit / 4
-        or needed_bytes(n_cells, n_columns, team, pruned=True) > memory_bytes() / 2
+        or needed_bytes(n_cells, n_columns, _NOMINAL_THREADS, pruned=True) > _QUICK_BYTES
     ):
         return None
     plan = make_plan(columns, settings.tolerance, team)
@@ -59,13 +59,13 @@ def make_plan(columns: Columns, tolerance: float, team: Team) -> Plan:
     if tolerance and n_cells > 8 and plan.seconds > 1:
         pruned = pruning_plan(columns, tolerance, team)
         plan = pruned if pruned.seconds < plan.seconds else plan
-    check_memory(needed_bytes(n_cells, n_columns, team, pruned=plan.bounds is not None))
+    check_memory(n_cells, n_columns, team, pruned=plan.bounds is not None)
     return plan
 
 
 def pruning_plan(columns: Columns, tolerance: float, team: Team) -> Plan:
     """Aim the dropped bounds at a tenth of the tolerance. Only the speed depends on how well that goes."""
-    check_memory(needed_bytes(len(columns.log_odds), len(columns.counts), team, pruned=True))
+    check_memory(len(columns.log_odds), len(columns.counts), team, pruned=True)
     bounds = new_bounds(columns, team)
     allowed = good_log_cm(columns) + math.log(tolerance / 20)
     threshold = allowed - 8

@@ -160,14 +160,14 @@ def _titles(path: PathLike, header: Row, rows: list[Row], numbers: Numbers) -> l
     fields = [as_typed(field) for field in header.fields]
     while not fields[-1]:
         fields.pop()
-    if fields[0] and all(len(row.fields) == len(fields) + 1 for row in rows):
-        if any(row.fields[-1] for row in rows):
-            return ["", *fields]  # R writes no corner above the row names.
-        if len(header.fields) == len(fields) and not names_rows(fields[0]):
-            raise InputError(
-                f"{path}: every row ends in an empty field that the header lacks, so {fields[0]!r} may be a "
-                "mutation or the title of the names. Start the header with the title 'cell'."
-            )
+    if fields[0] and rows and all(len(row.fields) == len(fields) + 1 for row in rows):
+        return ["", *fields]  # R writes no corner above the row names.
+    one_longer = all((len(row.fields), row.margin) == (len(fields), 1) for row in rows)
+    if fields[0] and rows and one_longer and not header.margin and not names_rows(fields[0]):
+        raise InputError(
+            f"{path}: every row ends in an empty field that the header lacks, so {fields[0]!r} may be a "
+            "mutation or the title of the names. Start the header with the title 'cell'."
+        )
     if fields[0] and numbers.unreadable(fields[1:]) is None:
         entries = np.array([numbers[field] for field in fields[1:]])
         if len(entries) and not ((entries > MISSING).any() and len(set(entries)) == len(entries)):

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import CubicSpline
 
+from ...kernels.arrays import Floats
 from ..prior.gibbs import MAX_BETA
-from ..prior.transfer import Floats
 from .forward_backward import Smoothed
 
 USUAL_EVALUATIONS = 80

@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
+from ...kernels.arrays import Floats
 from ...runtime.control import Progress, no_progress
 from ..limits import LEAF_BYTES, check_candidates, check_memory
 from ..prior.gibbs import GibbsPrior, check_beta
 from ..prior.shapes import table_bytes
 from ..prior.topologies import Topologies, Topology, nni_neighbours, node_splits, taxon_bits
-from ..prior.transfer import Floats
 from .beta_integral import USUAL_EVALUATIONS, average_over_beta
 from .forward_backward import smooth
 

@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import sparse
 
 from ...errors import InputError
+from ...kernels.arrays import Floats
 from ...runtime.control import Progress, no_progress
 from ..limits import check_memory
 from ..prior.topologies import split_within
-from ..prior.transfer import Floats
 from .split_support import SupportedTree, Supports, read_supports
 
 MAX_TREES = 10_000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from ..prior.transfer import Floats
+from ...kernels.arrays import Floats
 
 _SMALLEST_SAFE = 1e-280  # In a smaller sum, terms that underflowed could have mattered.
 

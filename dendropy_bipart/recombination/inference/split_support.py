@@ -7,7 +7,7 @@ from typing import NamedTuple
 import dendropy
 
 from ...errors import InputError
-from ..prior.topologies import leaf_names, node_splits, numbered, taxon_bits
+from ..prior.topologies import node_splits, numbered, taxa_of, taxon_bits
 
 Supports = dict[int, float]
 
@@ -36,7 +36,7 @@ def read_supports(
     if missing_support is not None and not 0 <= missing_support <= 100:
         raise InputError(f"The value for missing support is {missing_support}. Give one from 0 to 100.")
     places = places or numbered(len(trees))
-    names = [leaf_names(tree, place) for tree, place in zip(trees, places, strict=True)]
+    names = [taxa_of(tree, place) for tree, place in zip(trees, places, strict=True)]
     bits = taxon_bits(sorted(set().union(*names)))
     supported = []
     for tree, leaves, place in zip(trees, names, places, strict=True):

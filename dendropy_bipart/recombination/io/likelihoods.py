@@ -12,9 +12,9 @@ import pandas as pd
 from ...errors import InputError, listing
 from ...io.files import PathLike, opening_text
 from ...io.tables import Row, as_typed, read_rows
+from ...kernels.arrays import Floats
 from ...runtime.control import Progress, no_progress
 from ..limits import check_memory
-from ..prior.transfer import Floats
 from .segments import segment_ranges
 
 _DESCRIPTIONS = ("segment", "start", "end")

@@ -14,7 +14,7 @@ from ...io.trees.newick import stream_trees
 from ...runtime.control import Progress, no_progress
 from ..limits import LEAF_BYTES, check_memory, check_taxa
 from ..prior.gibbs import MAX_LISTED_SEGMENTS
-from ..prior.topologies import leaf_names
+from ..prior.topologies import taxa_of
 
 _LEAVES_BETWEEN_CHECKS = 10_000
 
@@ -81,7 +81,7 @@ def read_tree_files(
 
 def complete_trees(files: TreeFiles, *, skip: bool) -> TreeFiles:
     """Return the trees that hold every taxon. The others are refused, or with `skip` left out."""
-    names = [set(leaf_names(tree, place)) for tree, place in zip(files.trees, files.places, strict=True)]
+    names = [set(taxa_of(tree, place)) for tree, place in zip(files.trees, files.places, strict=True)]
     everyone = set().union(*names)
     if everyone not in names:
         raise InputError(

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
+from ...kernels.arrays import Ints
 from ...runtime.control import Progress, no_progress
 from ..limits import MAX_TAXA
-from .shapes import Integers, ShapeTables, check_exact
+from .shapes import ShapeTables, check_exact
 from .topologies import Topologies, children_of, count_topologies
 
 # Residues below 2^26 let a thousand products be summed in 64 bits before reducing.
@@ -65,7 +66,7 @@ def _primes_beyond(bound: int) -> list[int]:
     return primes
 
 
-def _interpolate(values: Integers, primes: list[int]) -> Integers:
+def _interpolate(values: Ints, primes: list[int]) -> Ints:
     """Turn each row's values at 0, 1, 2, ... into coefficients, by Newton's divided differences."""
     moduli = np.array(primes)[:, None]
     table = values.copy()

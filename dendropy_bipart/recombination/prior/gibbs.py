@@ -14,12 +14,13 @@ from scipy.optimize import brentq
 from scipy.special import erfcx, gammaln, log_ndtr, logsumexp
 
 from ...errors import InputError
+from ...kernels.arrays import Floats
 from ...runtime.control import Progress, no_progress
 from ..limits import MAX_TAXA
 from .random_pairs import distance_moments, independent_pairs
 from .shapes import MAX_EXACT_TAXA, check_exact
 from .topologies import Topologies, count_topologies
-from .transfer import Floats, Spectrum, transfer_matrix
+from .transfer import Spectrum, transfer_matrix
 
 MAX_SEGMENTS = 10**9
 MAX_LISTED_SEGMENTS = 10**6

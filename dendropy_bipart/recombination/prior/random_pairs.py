@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, logsumexp, xlogy
 
+from ...kernels.arrays import Floats
 from .topologies import count_topologies
-from .transfer import Floats, Spectrum
+from .transfer import Spectrum
 
 
 class Moments(NamedTuple):

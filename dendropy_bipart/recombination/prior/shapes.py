@@ -8,6 +8,21 @@ tree of shape S). Inclusion and exclusion turns that into counts by distance.
 Every shape is rooted at its centre, which contraction leaves in place. Each subtree that can hang
 from a centre has a prime of its own, and a set of sibling subtrees is coded as the product of
 their primes. Joining sets is then multiplication, which NumPy does for whole tables at once.
+
+Five taxa have one binary shape, ((a,b),c,(d,e)). A leaf has the prime 2 and a pair of leaves 3, so
+around the centre its code is 3 * 2 * 3 = 18. Contracting an edge turns a 3 into 2 * 2:
+
+    edges kept   shape C            code   K   Aut(C)   resolutions   K * resolutions
+    2            ((a,b),c,(d,e))    18     1   8        1             1
+    1            (a,b,c,(d,e))      24     2   12       3             6
+    0            (a,b,c,d,e)        32     1   120      15            15
+
+A topology that shares s splits is counted once for each subset of them, so 15 + 6x + x^2 is the sum of
+(1 + x)^s. With x - 1 for x it becomes 10 + 4x + x^2: ten topologies share no split, four share one,
+and the tree itself shares both.
+
+>>> ShapeTables(5).counts(0, 1).ravel().tolist()
+[1, 4, 10]
 """
 
 import math
@@ -18,10 +33,10 @@ from functools import reduce
 from itertools import combinations_with_replacement, count
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from ...errors import InputError
+from ...kernels.arrays import Ints
 from ...runtime.control import Progress, no_progress
 from ..limits import check_memory
 from .topologies import Topology, children_of
@@ -29,8 +44,7 @@ from .topologies import Topology, children_of
 # One taxon more takes several times the memory, and two more overflow 64-bit counts.
 MAX_EXACT_TAXA = 18
 
-Integers = NDArray[np.int64]
-_Contractions = tuple[Integers, Integers]  # Codes of sibling sets, and the ways to reach each.
+_Contractions = tuple[Ints, Ints]  # Codes of sibling sets, and the ways to reach each.
 _LEAF = 2
 
 
@@ -89,7 +103,7 @@ class _Subtrees:
             branches[0] = branches[0][1:-1]
         return f"({','.join(branches)});"
 
-    def describe(self, codes: Integers) -> tuple[Integers, Integers]:
+    def describe(self, codes: Ints) -> tuple[Ints, Ints]:
         """Return the internal edges and the symmetries of whole shapes, by factorising their codes."""
         rest = codes.astype(np.uint32)  # Two halves of nine leaves give the largest code, below 10^8.
         edges, symmetries, branches = np.zeros_like(codes), np.ones_like(codes), np.zeros_like(codes)
@@ -208,7 +222,7 @@ class ShapeTables:
         around = (heavy,) if 2 * heavy.bit_count() == self.taxa else branches[heavy]
         return self._index[math.prod(map(prime, (everything ^ heavy, *around)))]
 
-    def counts(self, start: int, stop: int) -> Integers:
+    def counts(self, start: int, stop: int) -> Ints:
         """Return zeta[d, S - start, S'] for the shapes S from `start` to before `stop`.
 
         It counts the topologies of shape S' at distance d from a fixed tree of shape S.

@@ -6,16 +6,15 @@ A split is an integer whose bit i is set when taxon i lies on the side without t
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import dendropy
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...errors import InputError, listing
-from ...io.trees.writing import node_name
+from ...errors import InputError, listing, naming
 from ...runtime.control import Progress, no_progress
+from ...trees.nodes import leaf_names, node_name
 
 Topology = frozenset[int]
 
@@ -25,14 +24,10 @@ def count_topologies(taxa: int) -> int:
     return math.prod(range(1, 2 * taxa - 4, 2))
 
 
-def leaf_names(tree: dendropy.Tree, place: str) -> list[str]:
+def taxa_of(tree: dendropy.Tree, place: str) -> list[str]:
     """Return the sorted names of a tree's leaves, which must exist and differ."""
-    names = sorted(node_name(leaf) or "" for leaf in tree.leaf_node_iter())
-    if not names[0]:
-        raise InputError(f"{place} has a leaf without a name. Name every leaf.")
-    if repeated := sorted({name for name, after in pairwise(names) if name == after}):
-        raise InputError(f"{place} has two leaves named {listing(repeated)}. Give each a name of its own.")
-    return names
+    with naming(place):
+        return sorted(leaf_names(tree))
 
 
 def split_within(side: int, kept: int) -> int:
@@ -96,12 +91,12 @@ class Topologies:
         if not len(trees):
             raise InputError("There are no trees. Give at least one.")
         places = places or numbered(len(trees))
-        taxa = leaf_names(trees[0], places[0])
+        taxa = taxa_of(trees[0], places[0])
         if len(taxa) < 4:
             raise InputError(f"{places[0]} has {len(taxa)} taxa. Topologies differ only with 4 or more.")
         bits, members = taxon_bits(taxa), []
         for tree, place in zip(trees, places, strict=True):
-            if (names := leaf_names(tree, place)) != taxa:
+            if (names := taxa_of(tree, place)) != taxa:
                 raise InputError(
                     f"{place} and the first tree differ in the taxa "
                     f"{listing(sorted(set(names) ^ set(taxa)))}. Give trees on the same taxa."

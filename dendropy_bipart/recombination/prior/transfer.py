@@ -8,13 +8,11 @@ powers of G's eigenvalues, so the cost does not grow with the number of segments
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
+from ...kernels.arrays import Floats
 from ...runtime.control import Progress, no_progress
 from .shapes import ShapeTables
-
-Floats = NDArray[np.float64]
 
 
 class Spectrum(NamedTuple):

@@ -29,6 +29,7 @@ from ...helpers import (
     REFERENCE,
     as_rows,
     as_sets,
+    assert_agrees,
     command,
     contents,
     from_log_odds,
@@ -138,11 +139,7 @@ def test_the_papers_grid_against_the_exact_engine():
 
 def assert_near_exact(genotypes, tree=None):
     sampled = sample(genotypes, tree)
-    exact = bp.annotate(sampled.tree, genotypes, method="exact").values
-    assert sampled.converged
-    for name in ("probability", "support"):
-        found, wanted = getattr(sampled.values, name), getattr(exact, name)
-        assert not np.any(np.abs(found.value - wanted.value) > 4 * found.se + 0.001)
+    assert_agrees(sampled, bp.annotate(sampled.tree, genotypes, method="exact"))
     return sampled
 
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
-from dendropy_bipart.engines.exact import engine, passes, plan
+from dendropy_bipart.engines.exact import engine, limits, passes, plan
 from dendropy_bipart.engines.exact.bounds import new_bounds
 from dendropy_bipart.engines.exact.normalise import normalise
 from dendropy_bipart.engines.exact.search import DROPPED, WHOLE, Search
@@ -26,6 +26,7 @@ from ...helpers import (
     RATES,
     REFERENCE,
     as_rows,
+    assert_agrees,
     clades_of,
     command,
     contents,
@@ -110,6 +111,7 @@ def test_eighteen_cells_against_the_chain():
         bp.annotate(data.tree, data.genotypes, method=name, seed=1) for name in ("exact", "mcmc")
     )
     assert exact.converged
+    assert_agrees(sampled, exact)
     np.testing.assert_allclose(sampled.values.probability.value, exact.values.probability.value, atol=0.02)
     with pytest.raises(bp.InputError, match="would take about"):
         bp.annotate(None, data.genotypes, method="exact", tolerance=0, max_time=math.inf)
@@ -117,6 +119,20 @@ def test_eighteen_cells_against_the_chain():
 
 def test_auto_samples_what_does_not_prune():
     assert plan.quick_plan(example("flat", 13, 40, 0), bp.Settings(), Team()) is None
+
+
+@pytest.mark.parametrize(("memory", "threads"), [(2.5e7, 1), (1e13, 1), (2e9, 128)])
+def test_auto_chooses_alike_on_every_machine(monkeypatch, memory, threads):
+    monkeypatch.setattr("os.sysconf", lambda name: int(memory) if name == "SC_PHYS_PAGES" else 1)
+    small, large = example("flat", 7, 4000, 0), example("flat", 6, 800_000, 0)
+    assert plan.quick_plan(small, bp.Settings(), Team(threads)) is not None
+    assert plan.quick_plan(large, bp.Settings(), Team(threads)) is None
+
+
+def test_auto_on_a_small_machine_refuses_and_does_not_change_the_method(monkeypatch):
+    monkeypatch.setattr(limits, "memory_bytes", lambda: 1e5)
+    with pytest.raises(bp.InputError, match=r"the exact method needs .* --method mcmc"):
+        bp.annotate(None, from_log_odds(example("flat", 7, 40, 0)))
 
 
 def test_memory_is_checked_before_it_is_taken():
@@ -159,13 +175,13 @@ def test_a_pruned_job_in_several_sittings(folder, short_sittings):
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(folder, short_sittings):
     assert command(*N12).code == 3
-    before, limits = contents(folder), resource.getrlimit(resource.RLIMIT_FSIZE)
+    before, old = contents(folder), resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, old[1]))
     try:
         outcome = command(*N12, "--resume")
     finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, old)
         signal.signal(signal.SIGXFSZ, handler)
     assert (outcome.code, "cannot be written" in outcome.err, "Traceback" in outcome.err) == (2, True, False)
     assert contents(folder) == before
@@ -188,7 +204,7 @@ def annotate_groups(folder, tree, groups=GROUPS, *options):
     "groups", [GROUPS, GROUPS.split("\n", 1)[1], GROUPS.replace("\t", ",").replace("cell", "Cell")]
 )
 def test_clusters_are_pooled_by_summing_log_odds(folder, tree, groups):
-    assert annotate_groups(folder, tree, groups).code == 0
+    assert annotate_groups(folder, f"[&R] {tree}", groups).code == 0
     rows, result = bp.read_genotypes("m.tsv", fp=0.01, fn=0.2).log_odds, bp.load("out.h5")
     np.testing.assert_allclose(
         result.genotypes.log_odds, [rows[:2].sum(0), rows[2:5].sum(0), rows[5], rows[6]]
@@ -224,6 +240,4 @@ def test_fourteen_melanoma_sublines_by_both_engines(real_data):
     )
     exact = bp.annotate(None, genotypes, method="exact")
     sampled = bp.annotate(exact.tree, genotypes, method="mcmc", seed=1)
-    for name in ("probability", "support"):
-        found, wanted = getattr(sampled.values, name), getattr(exact.values, name)
-        assert not np.any(np.abs(found.value - wanted.value) > 4 * found.se + 0.001)
+    assert_agrees(sampled, exact)
