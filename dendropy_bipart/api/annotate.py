@@ -31,7 +31,7 @@ from ..model.posterior import Posterior
 from ..model.result import Result
 from ..runtime.control import Control, Progress, no_progress
 from ..runtime.parallel import Team
-from ..runtime.settings import Method, Settings
+from ..runtime.settings import Assumption, Method, Model, Settings
 from ..trees.fitting import Fitter
 from ..trees.inferred import Inferred
 from ..trees.nodes import build_tree, match_tree
@@ -40,6 +40,7 @@ from .support import Support
 
 if TYPE_CHECKING:
     from ..engines.exact.plan import Plan
+    from ..model.soft_calls import SoftCalls
 
 MAX_CELLS = 20_000
 
@@ -63,7 +64,7 @@ def annotate(
 
     >>> genotypes = Genotypes.from_calls([[1], [1], [0]], fp=0.01, fn=0.2, cells="abc")
     >>> tree = dendropy.Tree.get(data="((a,b),c);", schema="newick")
-    >>> round(annotate(tree, genotypes).clade_support(["a", "b"]), 3)
+    >>> round(annotate(tree, genotypes, model="published").clade_support(["a", "b"]), 3)
     0.812
     """
     chosen, fitter, saved = Settings(**settings), Fitter(genotypes, cells=cells), None
@@ -111,7 +112,6 @@ class Job:
                 "Pool the cells into clusters with --groups, or choose some with --cells."
             )
         nodes = None if tree is None else match_tree(tree, genotypes)
-        check_certain_entries(genotypes)
         return cls(genotypes, tree, nodes)
 
     def fingerprint(self) -> str:
@@ -123,11 +123,15 @@ class Job:
     def run(self, settings: Settings, team: Team, control: Control) -> Support:
         """Run on rank 0, while any other ranks `assist`."""
         self.genotypes.require_rates()
-        started, log_odds = time.perf_counter(), self.genotypes.log_odds
+        started, chosen = time.perf_counter(), replace(settings, model=_choose_model(settings, control))
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
-        method, plan = _choose(log_odds, settings, team, control)
-        chosen = replace(settings, method=method)
-        posterior = _solve(*team.share((log_odds, chosen)), sets, self.nodes, plan, team, control)
+        observed, plan = _observed(self.genotypes, chosen), None
+        if isinstance(observed, np.ndarray):
+            method, plan = _choose_method(observed, settings, team, control)
+            chosen = replace(chosen, method=method, tolerance=settings.allowed_error)
+        else:
+            chosen = replace(chosen, method=Method.MCMC)
+        posterior = _solve(*team.share((observed, chosen)), sets, self.nodes, plan, team, control)
         assert posterior is not None
         nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
@@ -143,11 +147,36 @@ class Job:
 
 def assist(team: Team) -> None:
     """Do one rank's share of the job that rank 0 runs."""
-    log_odds, settings = team.receive()
-    _solve(log_odds, settings, None, None, None, team, Control(interrupt=team.interrupt))
+    observed, settings = team.receive()
+    _solve(observed, settings, None, None, None, team, Control(interrupt=team.interrupt))
 
 
-def _choose(log_odds: Floats, settings: Settings, team: Team, control: Control) -> tuple[str, "Plan | None"]:
+def _choose_model(settings: Settings, control: Control) -> str:
+    resumed = control.checkpoints.model if control.checkpoints else None
+    if resumed and settings.needed_model not in (None, resumed):
+        raise InputError(
+            f"the checkpoint is of --model {resumed}. Resume with that, or start afresh with --force."
+        )
+    return resumed or settings.needed_model or Model.LEARNED
+
+
+def _observed(genotypes: Genotypes, settings: Settings) -> "Floats | SoftCalls":
+    """The data as the model takes them: log-odds for the published one."""
+    if settings.model == Model.PUBLISHED:
+        genotypes.require_rates()
+        check_certain_entries(genotypes)
+        return genotypes.log_odds
+    from ..model.soft_calls import soft_calls
+
+    known = Assumption.KNOWN_RATES in settings.assume
+    if known and genotypes.are_calls and (genotypes.fp is None or genotypes.fn is None):
+        raise InputError("--assume known-rates needs the rates. Give --fp and --fn, or let them be learned.")
+    return soft_calls(genotypes, known=known)
+
+
+def _choose_method(
+    log_odds: Floats, settings: Settings, team: Team, control: Control
+) -> tuple[str, "Plan | None"]:
     """The method, and for `auto` the plan that showed the exact one to be quick."""
     resumed = control.checkpoints.method if control.checkpoints else None
     if resumed and settings.method not in (Method.AUTO, resumed):
@@ -163,7 +192,7 @@ def _choose(log_odds: Floats, settings: Settings, team: Team, control: Control) 
 
 
 def _solve(
-    log_odds: Floats,
+    observed: Any,
     settings: Settings,
     sets: CellSets | None,
     tree: Clades | None,
@@ -174,14 +203,20 @@ def _solve(
     if settings.method == Method.EXACT:
         from ..engines.exact.engine import solve as sum_trees
 
-        return sum_trees(log_odds, settings, team, control, plan)
+        return sum_trees(observed, settings, team, control, plan)
     if settings.method == Method.BCLT:
         from ..engines.bclt.engine import solve as sample_trees
 
-        return sample_trees(log_odds, sets, settings, team, control)
+        return sample_trees(observed, sets, settings, team, control)
     from ..engines.chain.engine import solve as sample
 
-    return sample(log_odds, sets, settings, team, control, tree)
+    if settings.model == Model.PUBLISHED:
+        from ..engines.chain.published.model import PublishedModel
+
+        return sample(PublishedModel, observed, sets, settings, team, control, tree)
+    from ..engines.chain.learned.model import LearnedModel
+
+    return sample(LearnedModel, observed, sets, settings, team, control, tree)
 
 
 def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:

@@ -36,8 +36,6 @@ class Inputs(MatrixInputs):
         with naming(self.tree):
             leaves = leaf_names(given.tree) if isinstance(given, CellTree) else []
         everyone, stored_tree = self.read_matrix(leaves)
-        with naming(self.matrix):
-            everyone.require_rates()
         groups = None
         if self.groups and not was_joined(given, self.groups):
             groups = read_groups(self.groups, everyone)

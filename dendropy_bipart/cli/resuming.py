@@ -30,7 +30,7 @@ def suffices(earlier: Support, settings: Settings) -> bool:
     """Whether a result is finished, and at least as accurate as the settings ask."""
     used = earlier.provenance["settings"]
     if earlier.method == Method.EXACT:
-        return earlier.converged and used["tolerance"] <= settings.tolerance
+        return earlier.converged and used["tolerance"] <= settings.allowed_error
     enough = (used["samples"] or 0) >= (settings.samples or 0)
     return earlier.converged and used["precision"] <= settings.precision and enough
 

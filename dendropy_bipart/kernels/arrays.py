@@ -1,6 +1,7 @@
 """Names for array types, and arrays laid out for vector instructions."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ Indices = NDArray[Any]
 Bools = NDArray[np.bool_]
 Records = Any
 """A structured array, whose fields kernels read as attributes."""
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""In kernels, makes a narrow or unsigned number fit to be subtracted from or compared with -1."""
 
 
 def aligned_zeros(*shape: int) -> Floats:

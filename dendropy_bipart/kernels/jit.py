@@ -10,12 +10,18 @@ import numba
 from numba.core.caching import FunctionCache
 
 from .digest import source_digest
+from .linking import LinkOnly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: the error bounds rely on the order of operations as written. Kernels allocate
 # nothing, so reference counting (_nrt), which costs an atomic operation per array, is off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_HELPER_OPTIONS = _OPTIONS | {
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": LinkOnly,
+}
 
 
 class _OptionalCache(FunctionCache):
@@ -49,7 +55,23 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call, and that is cached as a part of them."""
+    compiled = numba.njit(**_HELPER_OPTIONS)(function)
+    specialise = compiled.get_call_template
+
+    def for_plain_types(arguments: Any, keywords: Any) -> Any:
+        """Numba would compile it again for each constant and each width of integer that it is given."""
+        kinds = (
+            numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
+            for kind in arguments
+        )
+        return specialise(tuple(kinds), keywords)
+
+    compiled.get_call_template = for_plain_types
+    return cast(Function, compiled)
+
+
 def inline(function: Function) -> Function:
-    """Compile a helper into the kernels that call it."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    """A `routine` whose code is put into its callers."""
+    return cast(Function, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))

@@ -91,6 +91,13 @@ def _log(value: Vector, exponent: Vector) -> Vector:
 
 
 @inline
+def softplus(logs: Vector) -> Vector:
+    """log(1 + exp(logs)), for any finite argument."""
+    positive = maximum(logs, 0.0)
+    return positive + _log(exp(logs - 2.0 * positive) + 1.0, 0.0)
+
+
+@inline
 def lane_sum(vector: Vector) -> float:
     lower, upper = halves(vector)
     lower8, upper8 = halves(lower + upper)
@@ -152,6 +159,10 @@ get_vector, put_vector = vector_access(WIDTH)
 zero = _by_kind(lambda array: 0.0, lambda array: (1.0, ZERO_EXPONENT))
 one = _by_kind(lambda array: 1.0, lambda array: (1.0, 0.0))
 ones = _by_kind(lambda array: filled(1.0, WIDTH), lambda array: (filled(1.0, WIDTH), filled(0.0, WIDTH)))
+zeros = _by_kind(
+    lambda array: filled(0.0, WIDTH), lambda array: (filled(1.0, WIDTH), filled(ZERO_EXPONENT, WIDTH))
+)
+as_wide = _by_kind(lambda vector: (vector, filled(0.0, WIDTH)), lambda vector: vector)
 from_logs = _by_kind(lambda array, logs: exp(logs), lambda array, logs: _exp(logs))
 
 plus = _by_kind(lambda left, right: left + right, _plus_wide)

@@ -35,7 +35,13 @@ class CladeValues:
     support: Estimate
     transfer: Estimate
     expected_se: Floats
-    """The standard error of the sum of f over the mutations."""
+    """The standard error of the expected number of mutations."""
+    expected: Floats | None = None
+    placed: Floats | None = None
+    """That number, and the probability that each mutation seeds any of the sets.
+
+    They are None where they are sums of f. Through doublets, one branch may match several sets.
+    """
 
 
 class Posterior(Protocol):

@@ -13,6 +13,7 @@ import pandas as pd
 from ..kernels.arrays import Floats, Ints
 from .clades import Clades
 from .genotypes import Genotypes
+from .learned import Learned
 from .posterior import CladeValues, Posterior
 
 FAIR_PROBABILITY = 0.05
@@ -35,6 +36,23 @@ class Result:
     @property
     def method(self) -> str:
         return self.posterior.method
+
+    @cached_property
+    def learned(self) -> Learned | None:
+        """What was learned beside the clades; None under the published model."""
+        return self.posterior.learned() if hasattr(self.posterior, "learned") else None
+
+    @property
+    def model(self) -> str:
+        return "learned" if hasattr(self.posterior, "learned") else "published"
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        """The estimate and the 95% interval of each rate, spread and count that was learned."""
+        names, estimates = (
+            (self.learned.names, self.learned.estimates) if self.learned else ((), np.zeros((0, 3)))
+        )
+        return pd.DataFrame(estimates, pd.Index(names, name="name"), ["estimate", "low", "high"])
 
     @property
     def log_z(self) -> float | None:
@@ -65,7 +83,8 @@ class Result:
 
     @cached_property
     def expected_mutations(self) -> Floats:
-        return self.values.probability.value.sum(axis=1)
+        values = self.values
+        return values.probability.value.sum(axis=1) if values.expected is None else values.expected
 
     @cached_property
     def clades(self) -> pd.DataFrame:
@@ -97,6 +116,7 @@ class Result:
         """
         estimate, names = self.values.probability, np.array(self.node_names, dtype=object)
         columns = np.arange(len(self.genotypes.mutations))
+        placed = estimate.value.sum(axis=0) if self.values.placed is None else self.values.placed
         best = estimate.value.argmax(axis=0)
         others = estimate.value.copy()
         others[best, columns] = 0.0
@@ -111,7 +131,7 @@ class Result:
                 "runner_up": np.where(others[second, columns] >= FAIR_PROBABILITY, names[second], None),
                 "runner_up_probability": others[second, columns],
                 "runner_up_se": np.where(others[second, columns] > 0, estimate.se[second, columns], 0.0),
-                "no_node_probability": np.maximum(1 - estimate.value.sum(axis=0), 0.0),
+                "no_node_probability": np.maximum(1 - placed, 0.0),
             }
         )
 

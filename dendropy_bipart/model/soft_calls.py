@@ -1,11 +1,12 @@
 """`SoftCalls`: any kind of observation, in the one form that the learned model takes."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Bools, Floats
 from .cluster_rates import Clusters
 from .genotypes import Genotypes, call_log_odds, first_guesses
 from .observations import MISSING, Observations
@@ -39,6 +40,15 @@ class SoftCalls:
     """Whether the rows are clusters."""
     fitted: dict[str, float] = field(default_factory=dict)
     """What was estimated on the way, by name."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.q.shape
+
+    @cached_property
+    def called(self) -> Bools:
+        """Which mutations have a call in some cell."""
+        return np.count_nonzero(self.q > 0.5, axis=0) > 0
 
 
 def soft_calls(genotypes: Genotypes, *, known: bool = False) -> SoftCalls:

@@ -1,11 +1,24 @@
 """The choices that steer a computation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from ..errors import InputError
 
 DEFAULT_SECONDS = 600.0
+DEFAULT_TOLERANCE = 1e-9
+
+
+class Model(StrEnum):
+    LEARNED = "learned"
+    PUBLISHED = "published"
+
+
+class Assumption(StrEnum):
+    KNOWN_RATES = "known-rates"
+    NO_DOUBLETS = "no-doublets"
+    NO_LOSS = "no-loss"
 
 
 class Method(StrEnum):
@@ -28,9 +41,13 @@ class Device(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    model: str | None = None
+    """If None: that of the checkpoint, else the one that the other settings need, else the learned one."""
+    assume: Sequence[str] = ()
+    """The parts of the learned model to switch off; a list, or one text with commas."""
     method: str = Method.AUTO
-    tolerance: float = 1e-9
-    """The largest absolute error of an exact probability or support; 0 sums over every tree."""
+    tolerance: float | None = None
+    """The largest absolute error of an exact value; 0 sums over every tree. `DEFAULT_TOLERANCE` if None."""
     precision: float = 0.01
     """The largest standard error of a sampled probability or support."""
     seed: int | None = None
@@ -51,7 +68,41 @@ class Settings:
     def seconds(self) -> float:
         return self.max_time or DEFAULT_SECONDS
 
+    @property
+    def allowed_error(self) -> float:
+        return DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
+
+    @property
+    def needed_model(self) -> str | None:
+        """The model that was named, or that the other settings imply."""
+        return self.model or (
+            Model.PUBLISHED if self._published_option else Model.LEARNED if self.assume else None
+        )
+
+    @property
+    def _published_option(self) -> str:
+        if self.method in (Method.EXACT, Method.BCLT):
+            return f"--method {self.method}"
+        return "" if self.tolerance is None else "--tolerance"
+
+    def _check_model(self) -> None:
+        parts = self.assume.split(",") if isinstance(self.assume, str) else self.assume or ()
+        object.__setattr__(self, "assume", tuple(sorted({part.strip().lower() for part in parts} - {""})))
+        if self.model not in (None, *Model):
+            raise InputError(f"there is no model {self.model!r}. Choose from {', '.join(Model)}.")
+        if unknown := [part for part in self.assume if part not in list(Assumption)]:
+            raise InputError(f"there is no assumption {unknown[0]!r}. Choose from {', '.join(Assumption)}.")
+        if self.model == Model.LEARNED and self._published_option:
+            raise InputError(
+                f"{self._published_option} belongs to the published model. Leave out either that or --model learned."
+            )
+        if self.assume and self.needed_model == Model.PUBLISHED:
+            raise InputError(
+                "--assume belongs to the learned model; the published one assumes it all. Leave it out."
+            )
+
     def __post_init__(self) -> None:
+        self._check_model()
         for name, choices in (("method", Method), ("weights", Weighting), ("device", Device)):
             if getattr(self, name) not in list(choices):
                 raise InputError(
@@ -65,7 +116,7 @@ class Settings:
             )
         if self.samples is not None and not 16 <= self.samples <= 10**12:
             raise InputError(f"--samples is {self.samples}. Give from 16 to 10^12.")
-        if not 0 <= self.tolerance < 1:
+        if not 0 <= self.allowed_error < 1:
             raise InputError(
                 f"--tolerance is {self.tolerance}. Give a number from 0 to below 1, such as 1e-9."
             )

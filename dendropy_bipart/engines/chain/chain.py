@@ -5,33 +5,31 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...kernels.arrays import Floats, Indices, Records
-from ...kernels.rng import new_generator
-from ...model.certainty import complete
-from .published.mix import MIX
-from .published.state import node_limit, state_of
-from .published.sweep import new_tally
 
 ANNEAL, PROBE, ADAPT, SAMPLE, EXPLORE, CROSS = range(6)
 """The phases, which follow in the order ANNEAL, EXPLORE, CROSS, PROBE, ADAPT, SAMPLE."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Chain:
     """The runs go through stages together. A stage is `length` sweeps with fixed temperatures and mixes."""
 
     seed: int
     generators: Indices
-    replicas: Indices
-    """Runs by levels by the length of a state."""
+    replicas: Records
+    """Runs by levels."""
     inverse_temperatures: Floats
     """Of each level: the factor on the log-odds, falling from 1."""
     mixes: Records
-    spreads: Floats
+    spreads: Floats = field(default_factory=lambda: np.zeros(0))
     """The standard deviation of the log weight at each temperature probed."""
     tallies: Floats
-    kept: Indices
-    """Runs by states by the length of one: the lowest swept level, every `thinning` sweeps of the stage."""
-    kept_log_weights: Floats
+    """Each run's, for the levels swept in the stage."""
+    totals: Floats
+    """What the model sums over each run's sweeps of the stage, and does not keep state by state."""
+    kept: Records
+    """Runs by states: the lowest swept level, every `thinning` sweeps of the stage."""
+    kept_log_weights: Floats = field(default_factory=lambda: np.zeros(0))
     phase: int = ANNEAL
     stage: int = 0
     """Counted within the phase."""
@@ -41,31 +39,18 @@ class Chain:
     thinning: int = 1
     seconds: float = 0.0
     """Spent on the stage's sweeps. It feeds predictions, never a choice."""
-    explored: Indices = field(default_factory=lambda: np.zeros((0, 0, 0), np.uint8))
+    explored: Records = field(default_factory=lambda: np.zeros((0, 0, 0), np.uint8))
     """Late states of the cooled runs, and then of each start that was tried without melting."""
     explored_log_weights: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    settled: Records = field(default_factory=lambda: np.zeros(0))
+    """The replica in which each of those ended."""
     jump_rate: float = 0.0
     """Jumps for each sweep of one level; 0 if the explored states dispute nothing."""
 
     method = "mcmc"
 
-    @classmethod
-    def start(cls, log_odds: Floats, n_runs: int, seed: int) -> "Chain":
-        """Every run starts from the certain entries alone, and its first, hot sweeps scatter it."""
-        present = np.isposinf(log_odds)
-        state = state_of(complete(present, np.isneginf(log_odds)) if present.any() else present)
-        state = state.astype(np.min_scalar_type(node_limit(*log_odds.shape)))
-        return cls(
-            seed=seed,
-            generators=np.array([new_generator(seed, run) for run in range(n_runs)]),
-            replicas=np.tile(state, (n_runs, 1, 1)),
-            inverse_temperatures=np.zeros(1),
-            mixes=np.zeros(1, MIX),
-            spreads=np.zeros(0),
-            tallies=np.zeros(0),
-            kept=np.zeros(0, state.dtype),
-            kept_log_weights=np.zeros(0),
-        )
+    def __post_init__(self) -> None:
+        self.totals = self.totals.reshape(self.n_runs, self.totals.shape[1])  # Format 1 has none.
 
     @property
     def n_runs(self) -> int:
@@ -76,13 +61,22 @@ class Chain:
         """A probe sweeps its own level only."""
         return slice(len(self.inverse_temperatures) - 1 if self.phase == PROBE else 0, None)
 
+    @property
+    def n_swept(self) -> int:
+        return len(self.inverse_temperatures[self.swept])
+
     def begin(self, phase: int, length: int, thinning: int = 1) -> None:
         self.stage = self.stage + 1 if phase == self.phase and self.length else 0
         self.phase, self.length, self.thinning, self.sweeps, self.seconds = phase, length, thinning, 0, 0.0
-        self.tallies = np.array([new_tally(len(self.inverse_temperatures[self.swept]))] * self.n_runs)
-        self.kept = np.zeros((self.n_runs, 0, self.replicas.shape[2]), self.replicas.dtype)
+        self.tallies = np.zeros((self.n_runs, self.n_swept, *self.tallies.shape[2:]))
+        self.totals = np.zeros_like(self.totals)
+        self.kept = np.zeros((self.n_runs, 0, *self.kept.shape[2:]), self.kept.dtype)
         self.kept_log_weights = np.zeros((self.n_runs, 0))
 
     def thin(self) -> None:
         self.kept, self.kept_log_weights = self.kept[:, 1::2].copy(), self.kept_log_weights[:, 1::2].copy()
         self.thinning *= 2
+
+
+class LearnedChain(Chain):
+    """Its replicas, mixes and kept states are those of the learned model."""

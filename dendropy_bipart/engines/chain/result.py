@@ -1,8 +1,7 @@
 """The chain's answer: kept states, from which any value can be estimated with its standard error."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,15 +9,25 @@ from ...errors import duration
 from ...kernels.arrays import Bools, Floats, Indices, Ints, Records
 from ...model.cell_sets import CellSets
 from ...model.posterior import CladeValues, Estimate
-from .summaries import Average
-
-if TYPE_CHECKING:
-    from .published.estimator import Estimator
+from .summaries import Average, Summaries
 
 
-@dataclass(eq=False)
+class Estimates(Protocol):
+    """What a model takes from its kept states."""
+
+    column_of: Ints
+    """Each mutation's column of a summary."""
+
+    def summaries(self, sets: CellSets) -> Summaries[Average]: ...
+
+    def commonest_sets(self, mutations: Ints) -> Bools: ...
+
+    def frequent_clades(self, *, in_any_run: bool) -> CellSets:
+        """The non-trivial clades of more than half the states: of all runs together, or of any one."""
+
+
+@dataclass(eq=False, kw_only=True)
 class ChainPosterior:
-    log_odds: Floats
     states: Indices
     """Runs by states by the length of one."""
     log_weights: Floats
@@ -29,9 +38,9 @@ class ChainPosterior:
     seed: int
     precision: float
     r_hat: float = np.nan
-    """Of the log weight."""
+    """The largest among the `traces`."""
     runs_agree: bool = False
-    """On the log weight, and on every clade that any of them favours. Without it no value is converged."""
+    """On those, and on every clade that any of them favours. Without it no value is converged."""
     largest_se: float = np.nan
     more_seconds: float = np.nan
     """The predicted time still needed; 0 once every value is precise enough, NaN if unknown."""
@@ -39,11 +48,13 @@ class ChainPosterior:
 
     method = "mcmc"
 
-    @cached_property
-    def estimator(self) -> "Estimator":
-        from .published.estimator import Estimator
+    @property
+    def estimator(self) -> Estimates:
+        raise NotImplementedError
 
-        return Estimator(self.log_odds, self.states, self.threads)
+    def traces(self) -> list[Floats]:
+        """The numbers, runs by states, on which the runs must agree."""
+        return [self.log_weights]
 
     def values(self, sets: CellSets) -> CladeValues:
         summaries, columns = self.estimator.summaries(sets), self.estimator.column_of

@@ -12,15 +12,13 @@ import math
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Indices
-from ...kernels.jit import kernel
+from ...kernels.arrays import Floats, Records
+from ...kernels.rng import new_generator
 from ...model.clades import Clades
 from .chain import ADAPT, ANNEAL, CROSS, EXPLORE, PROBE, SAMPLE, Chain
-from .published.move_schedule import Costs
-from .published.rivals import find_rivals
-from .published.starts import bottom_up_matrix, matrix_on
-from .published.state import node_limit, state_of
-from .published.sweep import ACCEPTED, TRADE, TRIED
+from .model import Model
+from .starts import bottom_up_matrix, matrix_on
+from .tempering import ACCEPTED, TRADE, TRIED
 
 ANNEAL_STAGES = 24
 _ANNEAL_SWEEPS, _PROBE_SWEEPS, _PROBE_THINNING = 12, 384, 4
@@ -34,26 +32,36 @@ MAX_LEVELS = 48
 _EXPLORE_SWEEPS, _EXPLORE_KEPT = 64, 12
 _EXPLORE_NANOSECONDS = 3e7
 """Problems so small that a round of starts costs less than this get up to four rounds."""
-_JUMP_SHARE = 0.08
 
 
 class WarmUp:
-    def __init__(self, costs: Costs, melting_point: float, log_odds: Floats, tree: Clades | None) -> None:
-        self._costs, self._melting_point, self._log_odds, self._tree = costs, melting_point, log_odds, tree
+    def __init__(self, model: Model, tree: Clades | None) -> None:
+        self._model, self._melting_point, self._tree = model, model.melting_point, tree
 
-    def start(self, chain: Chain) -> None:
-        chain.inverse_temperatures, chain.mixes = (
-            np.array([self._melting_point]),
-            np.array([self._costs.mix(0.2, 0.2)]),
+    def start(self, n_runs: int, seed: int) -> Chain:
+        model = self._model
+        replicas = np.array([[model.first_replica()]] * n_runs)
+        tally, totals = model.blank_sums()
+        chain = model.chain_type(
+            seed=seed,
+            generators=np.array([new_generator(seed, run) for run in range(n_runs)]),
+            replicas=replicas,
+            inverse_temperatures=np.array([self._melting_point]),
+            mixes=model.mixes(None, annealing=True),
+            tallies=tally[None, None],
+            totals=np.array([totals] * n_runs),
+            kept=model.as_kept(replicas),
         )
         chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
+        return chain
 
     def next_stage(self, chain: Chain) -> None:
         """Set up the stage after the one just finished. The last leaves the chain in phase SAMPLE."""
-        chain.mixes[chain.swept] = self._costs.tuned(chain.tallies)
+        annealing = chain.phase == ANNEAL and chain.stage + 1 < ANNEAL_STAGES
+        chain.mixes[chain.swept] = self._model.mixes(chain.tallies, annealing=annealing)
         if chain.phase == ANNEAL:
             chain.inverse_temperatures[0] = self._melting_point ** (1 - (chain.stage + 1) / ANNEAL_STAGES)
-            if chain.stage + 1 < ANNEAL_STAGES:
+            if annealing:
                 chain.begin(ANNEAL, _ANNEAL_SWEEPS, _ANNEAL_SWEEPS)
             else:
                 self.explore(chain)
@@ -82,29 +90,37 @@ class WarmUp:
 
     def _after_exploring(self, chain: Chain) -> None:
         states, log_weights = chain.kept[:, -_EXPLORE_KEPT:], chain.kept_log_weights[:, -_EXPLORE_KEPT:]
+        settled = chain.replicas[:, 0]
         if chain.stage:
-            states = np.concatenate([chain.explored, states])
+            states, settled = (
+                np.concatenate([chain.explored, states]),
+                np.concatenate([chain.settled, settled]),
+            )
             log_weights = np.concatenate([chain.explored_log_weights, log_weights])
-        chain.explored, chain.explored_log_weights = states.copy(), log_weights.copy()
-        cost = self._costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
+        chain.explored, chain.explored_log_weights, chain.settled = (
+            states.copy(),
+            log_weights.copy(),
+            settled.copy(),
+        )
+        cost = self._model.costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
         n_rounds = int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4))
-        if chain.stage < n_rounds and self._costs.n_cells > 2:
+        if chain.stage < n_rounds and len(self._model.log_odds) > 2:
             for run in range(chain.n_runs):
                 chain.replicas[run, 0] = self._start(chain, run * n_rounds + chain.stage, n_rounds)
             chain.begin(EXPLORE, _EXPLORE_SWEEPS, _PROBE_THINNING)
             return
-        chain.replicas[:, 0] = chain.explored[: chain.n_runs, -1]
-        n_cells = self._costs.n_cells
-        if len(find_rivals(chain.explored, n_cells, node_limit(*self._log_odds.shape)).clades):
-            chain.jump_rate = _JUMP_SHARE * self._costs.sweep / self._costs.jump
+        chain.replicas[:, 0], chain.jump_rate = (
+            chain.settled[: chain.n_runs],
+            self._model.jump_rate(chain.explored),
+        )
         chain.begin(CROSS, 2 * _EXPLORE_SWEEPS, _PROBE_THINNING)
 
-    def _start(self, chain: Chain, number: int, n_rounds: int) -> Indices:
+    def _start(self, chain: Chain, number: int, n_rounds: int) -> Records:
         last = chain.n_runs * n_rounds - 1
         if number == last and self._tree is not None:
-            return state_of(matrix_on(self._log_odds, self._tree))
+            return self._model.replica_of(matrix_on(self._model.log_odds, self._tree))
         rng = np.random.default_rng([chain.seed, number])
-        return state_of(bottom_up_matrix(self._log_odds, number / last, rng))
+        return self._model.replica_of(bottom_up_matrix(self._model.log_odds, number / last, rng))
 
     def can_deepen(self, chain: Chain) -> bool:
         return bool(
@@ -128,7 +144,7 @@ class WarmUp:
             * (chain.spreads[1:] + chain.spreads[:-1])
             / (2 * math.sqrt(math.pi))
         )
-        room = self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
+        room = self._model.probes and self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
         if room and self._apart(chain.kept[:, settled]) > _APART:
             _add_level(chain, chain.inverse_temperatures[-1] * _PROBE_STEP)
             chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
@@ -138,12 +154,8 @@ class WarmUp:
             _respace(chain, refusals)
             chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
 
-    def _apart(self, states: Indices) -> float:
-        n_cells, n_mutations = self._costs.n_cells, self._costs.n_mutations
-        nowhere = node_limit(n_cells, n_mutations)
-        features = np.zeros((*states.shape[:2], n_cells + n_mutations))
-        for run, sums in zip(states, features, strict=True):
-            _fill_margins(run.astype(np.uint32), n_cells, np.zeros((2, nowhere + 1)), sums)
+    def _apart(self, kept: Records) -> float:
+        features = self._model.margins(kept)
         return float((features.mean(axis=1).var(axis=0) / (features.var(axis=(0, 1)) + 0.05)).max())
 
 
@@ -153,7 +165,7 @@ def _hand_over(chain: Chain) -> None:
     A mode can make up for a lower weight by its breadth, which shows in the spread of its log weight.
     """
     n_runs = chain.n_runs
-    states = np.concatenate([chain.replicas[:, 0], chain.explored[n_runs:, -1]])
+    states = np.concatenate([chain.replicas[:, 0], chain.settled[n_runs:]])
     logs = np.concatenate([chain.kept_log_weights[:, -_EXPLORE_KEPT:], chain.explored_log_weights[n_runs:]])
     means = logs.mean(axis=1)
     fair = means >= means.max() - 30 - 8 * logs.std(axis=1)
@@ -180,23 +192,3 @@ def _respace(chain: Chain, refusals: Floats) -> None:
         np.interp(position, np.arange(len(barrier)), np.log(chain.inverse_temperatures))
     )
     chain.mixes, chain.replicas = chain.mixes[nearest], np.ascontiguousarray(chain.replicas[:, nearest])
-
-
-@kernel
-def _fill_margins(states: Indices, n_cells: int, scratch: Floats, margins: Floats) -> None:
-    """Each matrix's row sums, then its column sums."""
-    nowhere, depth, size = scratch.shape[1] - 1, scratch[0], scratch[1]
-    for index, state in enumerate(states):
-        depth[:] = 0.0
-        size[:] = 0.0
-        for node in state[nowhere:]:
-            depth[node] += 1
-        for node in range(n_cells + 1, nowhere):
-            depth[node] += depth[state[node]]
-        for cell in range(n_cells):
-            margins[index, cell], size[cell] = depth[cell] + depth[state[cell]], 1
-            size[state[cell]] += 1
-        for node in range(nowhere - 1, n_cells, -1):
-            size[state[node]] += size[node]
-        for mutation, node in enumerate(state[nowhere:]):
-            margins[index, n_cells + mutation] = size[node]

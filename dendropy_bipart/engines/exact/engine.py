@@ -9,7 +9,7 @@ from ...errors import Unfinished, duration
 from ...kernels.arrays import Floats
 from ...runtime.control import Control
 from ...runtime.parallel import Team, Unit
-from ...runtime.settings import Settings
+from ...runtime.settings import DEFAULT_TOLERANCE, Settings
 from .checkpoint import ExactCheckpoint
 from .counting import count_trees
 from .limits import MAX_UNPRUNED, check_cells, refuse
@@ -32,10 +32,10 @@ def solve(
     if not team.leads:
         _assist(Columns.merge(log_odds), team)
         return None
-    plan = plan or make_plan(Columns.merge(log_odds), settings.tolerance, team)
-    target, saved = settings.tolerance or Settings.tolerance, control.load(ExactCheckpoint)
+    plan = plan or make_plan(Columns.merge(log_odds), settings.allowed_error, team)
+    target, saved = settings.allowed_error or DEFAULT_TOLERANCE, control.load(ExactCheckpoint)
     pass_ = Pass(plan.threshold, careful=False)
-    if saved and (settings.tolerance or saved.threshold == -math.inf):
+    if saved and (settings.allowed_error or saved.threshold == -math.inf):
         pass_ = Pass(saved.threshold, bool(saved.careful))
     else:
         saved = None

@@ -48,7 +48,7 @@ def quick_plan(log_odds: Floats, settings: Settings, team: Team) -> Plan | None:
         or needed_bytes(n_cells, n_columns, _NOMINAL_THREADS, pruned=True) > _QUICK_BYTES
     ):
         return None
-    plan = make_plan(columns, settings.tolerance, team)
+    plan = make_plan(columns, settings.allowed_error, team)
     return plan if plan.seconds <= limit else None
 
 

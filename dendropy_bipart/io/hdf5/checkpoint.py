@@ -16,7 +16,8 @@ class CheckpointFile:
     def __init__(self, path: Path, fingerprint: str, *, resume: bool) -> None:
         self._path, self._fingerprint = path, fingerprint
         self.method: str | None = None
-        """The method of the run being resumed."""
+        self.model: str | None = None
+        """Those of the run being resumed."""
         if resume and path.exists():
             with opening(path) as file:
                 if file.attrs["kind"] != "checkpoint" or get(file, "fingerprint") != fingerprint:
@@ -25,6 +26,7 @@ class CheckpointFile:
                         "or start afresh with --force in place of --resume."
                     )
                 self.method = str(file.attrs["method"])
+                self.model = "learned" if file.attrs.get("layout") == "learned" else "published"
 
     def load(self, kind: type[State]) -> State | None:
         if self.method is None:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.lib.recfunctions import require_fields, structured_to_unstructured, unstructured_to_structured
 
 from ...engines.bclt.result import TreePosterior
+from ...engines.chain.learned.result import LearnedPosterior
 from ...engines.chain.published.mix import MIX
-from ...engines.chain.result import ChainPosterior
+from ...engines.chain.published.result import PublishedPosterior
 from ...engines.exact.result import ExactPosterior
 from ...kernels.arrays import Ints
 from ...model.clades import Clades
@@ -35,6 +36,8 @@ VALUES = Layout(
     Key("support", layout=_ESTIMATE),
     Key("transfer", layout=_ESTIMATE),
     "expected_se",
+    Key("expected", since=2, optional=True),
+    Key("placed", since=2, optional=True),
 )
 
 _INVERSE_TEMPERATURES = Key("heats", "inverse_temperatures")
@@ -52,10 +55,26 @@ POSTERIORS = {
         *("log_z", "error_bound", "tolerance", "dropped_bound"),
     ),
     "mcmc": Layout(
-        ChainPosterior,
+        PublishedPosterior,
         *("states", "log_weights", _INVERSE_TEMPERATURES, _MIXES, "sweeps", "seed", "precision"),
         *("r_hat", "runs_agree", "largest_se", "more_seconds"),
         context=("log_odds",),
+    ),
+    "learned": Layout(
+        LearnedPosterior,
+        *(
+            "states",
+            "parameters",
+            "log_weights",
+            "inverse_temperatures",
+            "mixes",
+            "sweeps",
+            "seed",
+            "precision",
+        ),
+        *("r_hat", "runs_agree", "largest_se", "more_seconds"),
+        *("column", "cell_rates", "mutation_rates", "given_rates", "fitted"),
+        *("learns_rates", "has_doublets", "n_deletions", "least_calls"),
     ),
     "bclt": Layout(
         TreePosterior,
@@ -71,7 +90,7 @@ POSTERIORS = {
 def checkpoints() -> dict[str, Layout]:
     """A function, as these classes load Numba, which reading a result does not need."""
     from ...engines.bclt.weighted_trees import WeightedTrees
-    from ...engines.chain.chain import Chain
+    from ...engines.chain.chain import Chain, LearnedChain
     from ...engines.exact.checkpoint import ExactCheckpoint
     from ...engines.exact.summation import Totals
 
@@ -99,7 +118,24 @@ def checkpoints() -> dict[str, Layout]:
             *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
             Key("explored", since=2, before=lambda: np.zeros((0, 0, 0), np.uint8)),
             Key("explored_log_weights", since=2, before=lambda: np.zeros((0, 0))),
+            Key("settled", since=2, before=lambda: np.zeros(0)),
             Key("jump_rate", since=2, before=lambda: 0.0),
+            Key("totals", since=2, before=lambda: np.zeros((0, 0))),
+        ),
+        "learned": Layout(
+            LearnedChain,
+            *(
+                "seed",
+                "generators",
+                "replicas",
+                "inverse_temperatures",
+                "mixes",
+                "spreads",
+                "tallies",
+                "totals",
+            ),
+            *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
+            *("explored", "explored_log_weights", "settled", "jump_rate"),
         ),
         "bclt": Layout(
             WeightedTrees,

@@ -15,9 +15,9 @@ import dendropy_bipart as bp
 from dendropy_bipart.engines.chain import engine, warmup
 from dendropy_bipart.engines.chain.published import move_schedule
 from dendropy_bipart.engines.chain.published.mix import MIX
-from dendropy_bipart.engines.chain.published.state import state_of
 from dendropy_bipart.engines.chain.result import ChainPosterior
 from dendropy_bipart.engines.chain.runner import Runner
+from dendropy_bipart.engines.chain.state import state_of
 from dendropy_bipart.kernels import wide
 from dendropy_bipart.kernels.simd import load, store
 from dendropy_bipart.kernels.wide import WIDTH

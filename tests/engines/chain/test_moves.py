@@ -16,7 +16,7 @@ from dendropy_bipart.engines.chain.published.data import DistinctColumns, new_da
 from dendropy_bipart.engines.chain.published.jump import new_jump_scratch
 from dendropy_bipart.engines.chain.published.mix import MIX
 from dendropy_bipart.engines.chain.published.rivals import find_rivals, no_rivals
-from dendropy_bipart.engines.chain.published.state import node_limit, sets_of, state_of
+from dendropy_bipart.engines.chain.state import node_limit, sets_of, state_of
 from dendropy_bipart.kernels.rng import new_generator
 from dendropy_bipart.kernels.wide import WIDTH
 

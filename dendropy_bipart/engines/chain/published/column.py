@@ -17,9 +17,9 @@ from ....kernels.wide import (
     times,
     zero,
 )
+from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
+from ..subsets import Subset, draw_subset, new_subset
 from .data import Data
-from .state import Tree, add_node, attach, detach, drop_node, move_mutation
-from .subsets import Subset, draw_subset, new_subset
 
 
 class ColumnScratch(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from ....kernels.arrays import Indices, Ints
 from ....kernels.bits import count_bits
 from ....kernels.jit import inline, kernel
-from .state import Tree, load_state
+from ..state import Tree, load_state
 
 FITS, CONFLICTS = 0, -1
 

@@ -8,13 +8,13 @@ from ....kernels.arrays import Bools, Floats, Indices, Ints
 from ....kernels.wide import needs_wide
 from ....model.cell_sets import CellSets, cell_keys
 from ....runtime.parallel import Team
+from ..hashes import fill_hashes
+from ..state import new_tree, node_limit, sets_of
 from ..summaries import Average, Summaries
 from .column import new_column_scratch
 from .comparisons import FITS, Comparisons, fill_comparisons, new_comparison_scratch
 from .data import finite, merge_columns, padded
-from .hashes import fill_hashes
 from .measure import LogNormalisers, fill_normalisers, new_summary_scratch, summarise, widths
-from .state import new_tree, node_limit, sets_of
 
 _COMPARISONS = 20_000_000
 """The most pairs of a set and a state held at once."""

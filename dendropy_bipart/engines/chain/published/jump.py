@@ -14,12 +14,13 @@ from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, below
 from ....kernels.simd import load
 from ....kernels.wide import WIDTH, fill_from_logs, get_vector, lane_sum, ones, plus
+from ..resolving import join_at_random, resolve
+from ..state import Tree, save_state
 from .data import Data, DistinctColumns
 from .proposal import accept_or_restore
-from .regraft import RegraftScratch, draw_matrix, join_at_random, log_binary_trees, resolve, weigh_clades
+from .regraft import RegraftScratch, draw_matrix, log_binary_trees, weigh_clades
 from .resolved_tree import NONE, ResolvedNumbers, ResolvedTree, add_score, list_nodes
 from .rivals import Rivals
-from .state import Tree, save_state
 
 
 class JumpScratch(NamedTuple):
@@ -103,7 +104,9 @@ def _rebuild(
         n_children = rivals.n_children[node]
         if n_children:
             depth, n_forks = depth - n_children, n_forks - (n_children - 1)
-            stack[depth] = join_at_random(rng, resolved, stack[depth : depth + n_children], forks[n_forks:])
+            stack[depth] = join_at_random(
+                rng, resolved.parent, stack[depth : depth + n_children], forks[n_forks:]
+            )
         else:
             stack[depth] = rivals.members[node]
         depth += 1
@@ -126,7 +129,7 @@ def jump(
     first, stop = rivals.region_starts[region], rivals.region_starts[region + 1]
     region_hash = rivals.clades[rivals.members[rivals.version_starts[first + 1] - 1]]
     resolved, numbers, proposal = regrafting.resolved, regrafting.numbers, regrafting.proposal
-    root = resolve(rng, tree, resolved, regrafting.polytomies)
+    root = resolve(rng, tree, resolved.parent, regrafting.polytomies)
     old = _find_clades(resolved, root, rivals, scratch, region_hash)
     if old == NONE:
         return False

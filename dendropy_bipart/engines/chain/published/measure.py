@@ -12,11 +12,11 @@ from ....kernels.arrays import Bools, Floats, Indices, Ints
 from ....kernels.jit import inline, kernel
 from ....kernels.simd import load, maximum, store
 from ....kernels.wide import WIDTH, exp, fill_from_logs, lane_sum, log
+from ..state import Tree, load_state
 from ..summaries import BATCHES, Average, Summaries
 from .column import ColumnScratch, weigh
 from .comparisons import CONFLICTS, FITS, Comparisons
 from .data import DistinctColumns
-from .state import Tree, load_state
 
 
 class LogNormalisers(NamedTuple):

@@ -4,15 +4,16 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Records
 from ....kernels.wide import needs_wide
+from ..tempering import ACCEPTED, TRIED
 from .data import Data
 from .mix import MIX
-from .sweep import ACCEPTED, REGRAFT, RELINK, TRIED
+from .sweep import REGRAFT, RELINK
 
 _SWEEP = 0.6
 """A sweep's cost, as a share of redrawing every column and every cell once."""
 
 
-class Costs:
+class MoveCosts:
     """Rough nanoseconds on one core."""
 
     def __init__(self, data: Data) -> None:

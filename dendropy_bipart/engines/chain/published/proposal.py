@@ -7,8 +7,8 @@ import numpy as np
 from ....kernels.arrays import Bools, Indices, Ints
 from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, accept
+from ..state import Tree, load_state
 from .resolved_tree import NONE, ResolvedTree
-from .state import Tree, load_state
 
 
 class Proposal(NamedTuple):

@@ -2,16 +2,14 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ....kernels.arrays import Ints
 from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, below
 from ....kernels.wide import Numbers, fill_from_logs, get_vector, ones, plus, put_vector, times
+from ..resolving import NONE, Polytomies, insert_above, new_polytomies, resolve
+from ..state import Tree, save_state
 from .data import Data, DistinctColumns
 from .proposal import Proposal, accept_or_restore, load_proposal, new_proposal
 from .resolved_tree import (
-    NONE,
     ResolvedNumbers,
     ResolvedTree,
     add_score,
@@ -22,19 +20,6 @@ from .resolved_tree import (
     new_resolved_numbers,
     new_resolved_tree,
 )
-from .state import Tree, save_state
-
-
-class _Polytomies(NamedTuple):
-    """Working memory for resolving them."""
-
-    waiting: Ints
-    """For each inner node of the state, the first of the resolved subtrees that are its children."""
-    behind: Ints
-    """For each such subtree, the next."""
-    subtrees: Ints
-    forks: Ints
-    """The inner nodes of the binary tree, in the order in which they are used."""
 
 
 class RegraftScratch(NamedTuple):
@@ -43,7 +28,7 @@ class RegraftScratch(NamedTuple):
     resolved: ResolvedTree
     numbers: ResolvedNumbers
     proposal: Proposal
-    polytomies: _Polytomies
+    polytomies: Polytomies
     path: Numbers
     """The total weight of each node and its ancestors."""
     beside: Numbers
@@ -52,12 +37,11 @@ class RegraftScratch(NamedTuple):
 
 def new_regraft_scratch(tree: Tree, data: Data, *, wide: bool) -> RegraftScratch:
     n_nodes = 2 * tree.n_cells - 1
-    waiting, behind, subtrees = np.zeros((3, n_nodes + 1), np.int64)
     return RegraftScratch(
         resolved=new_resolved_tree(n_nodes),
         numbers=new_resolved_numbers(data.columns, n_nodes, wide=wide),
         proposal=new_proposal(tree, n_nodes),
-        polytomies=_Polytomies(waiting, behind, subtrees, np.arange(tree.n_cells, n_nodes)),
+        polytomies=new_polytomies(tree),
         path=new_node_vectors(n_nodes, wide=wide),
         beside=new_node_vectors(n_nodes, wide=wide),
     )
@@ -70,47 +54,6 @@ def log_binary_trees(tree: Tree, data: Data) -> float:
     for node in tree.order[: tree.n_inner[0]]:
         total += data.log_resolutions[tree.n_children[node]]
     return total
-
-
-@inline
-def _insert_above(resolved: ResolvedTree, target: int, fork: int, newcomer: int) -> None:
-    resolved.parent[fork] = resolved.parent[target]
-    resolved.parent[target] = resolved.parent[newcomer] = fork
-
-
-@inline
-def join_at_random(rng: Generator, resolved: ResolvedTree, subtrees: Ints, forks: Ints) -> int:
-    """Join subtrees into a uniform binary tree, by adding each on a random branch; return its root."""
-    root = subtrees[0]
-    resolved.parent[root] = NONE
-    for count in range(1, len(subtrees)):
-        branch = below(rng, 2 * count - 1)
-        target = subtrees[branch] if branch < count else forks[branch - count]
-        _insert_above(resolved, target, forks[count - 1], subtrees[count])
-        root = forks[count - 1] if target == root else root
-    return root
-
-
-@kernel
-def resolve(rng: Generator, tree: Tree, resolved: ResolvedTree, polytomies: _Polytomies) -> int:
-    """Resolve every polytomy uniformly, and return the root."""
-    waiting, behind, subtrees, forks = polytomies
-    for node in tree.order[: tree.n_inner[0]]:
-        waiting[node] = NONE
-    for cell in range(tree.n_cells):
-        behind[cell], waiting[tree.parent[cell]] = waiting[tree.parent[cell]], cell
-    n_forks = root = 0
-    for position in range(tree.n_inner[0] - 1, -1, -1):
-        node = tree.order[position]
-        child, count = waiting[node], 0
-        while child != NONE:
-            subtrees[count] = child
-            child, count = behind[child], count + 1
-        root = join_at_random(rng, resolved, subtrees[:count], forks[n_forks:])
-        n_forks += count - 1
-        if position:
-            behind[root], waiting[tree.parent[node]] = waiting[tree.parent[node]], root
-    return root
 
 
 @inline
@@ -171,7 +114,7 @@ def _step(rng: Generator, root: int, columns: DistinctColumns, scratch: RegraftS
             total = plus(plus(off_path, get_vector(numbers.below, node)), times(gained, on_path))
             add_score(numbers, columns, block, position, total)
     target = resolved.order[draw_choice(rng, numbers, n_places)]
-    _insert_above(resolved, target, fork, pruned)
+    insert_above(resolved.parent, target, fork, pruned)
     return fork if target == root else root
 
 
@@ -209,7 +152,7 @@ def regraft(
     save_state(tree, scratch.proposal.before)
     log_trees = log_binary_trees(tree, data)
     fill_from_logs(scratch.numbers.odds, data.columns.logs, inverse_temperature)
-    root = resolve(rng, tree, scratch.resolved, scratch.polytomies)
+    root = resolve(rng, tree, scratch.resolved.parent, scratch.polytomies)
     for _ in range(steps if tree.n_cells > 2 else 0):
         root = _step(rng, root, data.columns, scratch)
     draw_matrix(rng, tree, scratch.resolved, root, data.columns, scratch.numbers, scratch.proposal)

@@ -13,6 +13,7 @@ from ....kernels.arrays import Bools, Ints
 from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, below, uniform
 from ....kernels.wide import Numbers, fill_from_logs, get_vector, ones, plus, put_vector, times
+from ..state import Tree, save_state
 from .data import Data, DistinctColumns
 from .proposal import Proposal, accept_or_restore, load_proposal, new_proposal
 from .resolved_tree import (
@@ -27,7 +28,6 @@ from .resolved_tree import (
     new_resolved_numbers,
     new_resolved_tree,
 )
-from .state import Tree, save_state
 
 
 class _Chains(NamedTuple):

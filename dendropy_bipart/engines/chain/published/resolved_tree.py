@@ -13,9 +13,8 @@ from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, draw_from_logs, uniform
 from ....kernels.simd import filled, fma, load, store
 from ....kernels.wide import WIDTH, Number, Numbers, lane_sum, log, new_numbers, search
+from ..resolving import NONE
 from .data import DistinctColumns
-
-NONE = -1
 
 
 class ResolvedTree(NamedTuple):

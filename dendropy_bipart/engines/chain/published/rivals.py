@@ -8,8 +8,8 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints
 from ....model.cell_sets import cell_keys
+from ..hashes import fill_hashes
 from .data import log_resolutions
-from .hashes import fill_hashes
 
 _SURE, _ABSENT = 0.75, 0.1
 """A clade is disputed if one run holds it at least that often, and another at most this often."""

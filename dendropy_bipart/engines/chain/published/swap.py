@@ -5,8 +5,8 @@ from ....kernels.jit import inline, kernel
 from ....kernels.rng import Generator, accept, below
 from ....kernels.simd import filled, load, store
 from ....kernels.wide import WIDTH
+from ..state import Tree
 from .data import Data
-from .state import Tree
 
 
 def new_swap_scratch(tree: Tree, data: Data) -> Floats:

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ....kernels.arrays import Floats, Indices, Records
-from ....kernels.jit import inline, kernel
-from ....kernels.rng import Generator, accept, uniform
+from ....kernels.arrays import Floats, Indices, Ints, Records
+from ....kernels.jit import kernel
+from ....kernels.rng import Generator
 from ....kernels.wide import needs_wide
+from ..state import Tree, load_state, new_tree, save_state
+from ..tempering import Sweeps, count, rounded, trade
 from .cell import CellScratch, move_clades, new_cell_scratch, redraw_cells
 from .column import ColumnScratch, new_column_scratch, redraw_columns
 from .data import Data
@@ -15,20 +15,10 @@ from .jump import JumpScratch, jump
 from .regraft import RegraftScratch, new_regraft_scratch, regraft
 from .relink import RelinkScratch, new_relink_scratch, relink
 from .rivals import Rivals
-from .state import Tree, load_state, new_tree, save_state
 from .swap import new_swap_scratch, swap_columns
 
-# A tally counts, for each level, the regrafts and relinks tried and accepted, and the trades with the
-# next level tried and (in expectation) accepted.
-REGRAFT, RELINK, TRADE = range(3)
-TRIED, ACCEPTED = range(2)
-
-
-class Sweeps(NamedTuple):
-    first: int
-    stop: int
-    thinning: int
-    """Level 0 is kept after each multiple of this."""
+REGRAFT, RELINK = range(2)
+"""The moves in a tally, before the trade."""
 
 
 class Workspace(NamedTuple):
@@ -58,25 +48,11 @@ def new_workspace(data: Data) -> Workspace:
     )
 
 
-def new_tally(n_levels: int) -> Floats:
-    return np.zeros((n_levels, 3, 2))
-
-
-@kernel
-def _rounded(rng: Generator, mean: float) -> int:
-    return int(mean + uniform(rng))
-
-
-@inline
-def _count(tally: Floats, level: int, move: int, accepted: float) -> None:
-    tally[level, move, TRIED] += 1
-    tally[level, move, ACCEPTED] += accepted
-
-
 @kernel
 def advance(
     rng: Generator,
     replicas: Indices,
+    rows: Ints,
     inverse_temperatures: Floats,
     mixes: Records,
     sweeps: Sweeps,
@@ -90,43 +66,34 @@ def advance(
     kept: Indices,
     kept_log_weights: Floats,
 ) -> None:
-    """Sweep every level, each with its own `MIX`.
+    """Sweep every level, each with its own `MIX`; `rows` says which of the replicas it holds.
 
-    An inverse temperature multiplies the log-odds. Even and odd pairs of levels trade in turn, so that a replica tends
-    to keep moving in one direction. Level 0 also tries `jumps` jumps a sweep, on average.
+    An inverse temperature multiplies the log-odds. Level 0 also tries `jumps` jumps a sweep, on average.
     """
     tree, n_kept = space.tree, 0
     for sweep in range(sweeps.first, sweeps.stop):
         for level, inverse_temperature in enumerate(inverse_temperatures):
             mix = mixes[level]
-            load_state(tree, replicas[level])
-            for _ in range(_rounded(rng, mix.regrafts)):
+            load_state(tree, replicas[rows[level]])
+            for _ in range(rounded(rng, mix.regrafts)):
                 accepted = regraft(
                     rng, tree, data, inverse_temperature, int(mix.regraft_steps), space.regraft
                 )
-                _count(tally, level, REGRAFT, accepted)
-            for _ in range(_rounded(rng, mix.relinks)):
+                count(tally, level, REGRAFT, accepted)
+            for _ in range(rounded(rng, mix.relinks)):
                 accepted = relink(rng, tree, data, inverse_temperature, int(mix.relink_steps), space.relink)
-                _count(tally, level, RELINK, accepted)
-            for _ in range(_rounded(rng, jumps) if level == 0 else 0):
+                count(tally, level, RELINK, accepted)
+            for _ in range(rounded(rng, jumps) if level == 0 else 0):
                 jump(rng, tree, data, inverse_temperature, rivals, space.regraft, jump_scratch)
-            move_clades(rng, tree, data, inverse_temperature, _rounded(rng, mix.clades), space.clade)
-            redraw_cells(rng, tree, data, inverse_temperature, _rounded(rng, mix.cells), space.cell)
-            redraw_columns(rng, tree, data, inverse_temperature, _rounded(rng, mix.columns), space.column)
-            n_swaps = _rounded(rng, mix.swaps)
-            log_weights[level] = swap_columns(rng, tree, data, inverse_temperature, n_swaps, space.sums)
-            save_state(tree, replicas[level])
-        for level in range(sweep & 1, len(inverse_temperatures) - 1, 2):
-            gap = inverse_temperatures[level] - inverse_temperatures[level + 1]
-            log_ratio = gap * (log_weights[level + 1] - log_weights[level])
-            _count(tally, level, TRADE, np.exp(min(log_ratio, 0.0)))
-            if accept(rng, log_ratio):
-                log_weights[level], log_weights[level + 1] = log_weights[level + 1], log_weights[level]
-                for index in range(replicas.shape[1]):
-                    colder = replicas[level, index]
-                    replicas[level, index], replicas[level + 1, index] = replicas[level + 1, index], colder
+            move_clades(rng, tree, data, inverse_temperature, rounded(rng, mix.clades), space.clade)
+            redraw_cells(rng, tree, data, inverse_temperature, rounded(rng, mix.cells), space.cell)
+            redraw_columns(rng, tree, data, inverse_temperature, rounded(rng, mix.columns), space.column)
+            n_swaps = rounded(rng, mix.swaps)
+            log_weights[rows[level]] = swap_columns(rng, tree, data, inverse_temperature, n_swaps, space.sums)
+            save_state(tree, replicas[rows[level]])
+        trade(rng, sweep, inverse_temperatures, log_weights, rows, tally)
         if (sweep + 1) % sweeps.thinning == 0:
             for index in range(replicas.shape[1]):
-                kept[n_kept, index] = replicas[0, index]
-            kept_log_weights[n_kept] = log_weights[0]
+                kept[n_kept, index] = replicas[rows[0], index]
+            kept_log_weights[n_kept] = log_weights[rows[0]]
             n_kept += 1

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Indices
-from ....kernels.jit import kernel
-from ....kernels.rng import Generator, uniform
-from ....kernels.wide import Numbers, get, less, new_numbers, one, plus, put, scaled, times, zero
+from ...kernels.arrays import Indices
+from ...kernels.jit import kernel
+from ...kernels.rng import Generator, uniform
+from ...kernels.wide import Numbers, get, less, new_numbers, one, plus, put, scaled, times, zero
 
 
 class Subset(NamedTuple):

@@ -8,8 +8,8 @@ size get the first move in some tree.
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
-from ....kernels.arrays import Bools, Floats, Ints
-from ....model.clades import Clades
+from ...kernels.arrays import Bools, Floats, Ints
+from ...model.clades import Clades
 
 _MOST_CELLS = 1000
 """Clustering is quadratic, so further cells follow the clustered cell that they resemble most."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Bools, Indices, Ints
-from ....kernels.jit import inline, kernel
-from ....model.cell_sets import CellSets
+from ...kernels.arrays import Bools, Indices, Ints
+from ...kernels.jit import inline, kernel
+from ...model.cell_sets import CellSets
 
 
 def node_limit(n_cells: int, n_mutations: int) -> int:

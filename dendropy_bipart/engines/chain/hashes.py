@@ -1,7 +1,7 @@
 """Naming the clades of states by numbers."""
 
-from ....kernels.arrays import Indices, Ints
-from ....kernels.jit import kernel
+from ...kernels.arrays import Indices, Ints
+from ...kernels.jit import kernel
 
 
 @kernel

@@ -1,0 +1,160 @@
+"""A binary tree with a weight on each branch: what the moves that sum the origins out work on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
+from ....kernels.jit import inline, routine
+from ....kernels.rng import Generator, uniform
+from ....kernels.simd import filled, load, maximum, store
+from ....kernels.variates import log_gamma
+from ....kernels.wide import WIDTH, exp, search
+from ..resolving import NONE, Polytomies, resolve
+from .listing import Listing, class_of
+from .priors import INNER, LEAF, STRAY, TRUNK
+from .tumour import Tumour, load_tree
+
+LEAST_WEIGHT = 1e-30
+"""Branch weights are floored at this in the likelihood, so that none underflows."""
+
+
+class BinaryTree(NamedTuple):
+    """Arrays by node, with a last entry, `NONE`, for the strays. A tip has no children."""
+
+    parent: Ints
+    left: Ints
+    right: Ints
+    order: Ints
+    """Preorder."""
+    size: Ints
+    """Leaves of the whole tree below the node."""
+    leaf: Ints
+    """Which, if there is one."""
+    log_weight: Floats
+    origin: Ints
+    """The branch of each mark."""
+    sums: Floats
+    """Nodes by columns: the log-odds summed over the leaves below."""
+    running: Floats
+    spare: Ints
+
+
+def new_binary_tree(tumour: Tumour) -> BinaryTree:
+    tree = tumour.tree
+    n_nodes = 2 * tree.root + 1
+    parent, left, right, order, size = np.zeros((5, n_nodes), np.int64)
+    return BinaryTree(
+        *(parent, left, right, order, size, np.arange(n_nodes), np.zeros(n_nodes)),
+        origin=np.zeros(len(tree.place), np.int64),
+        sums=aligned_zeros(n_nodes, tumour.mutation_effects.shape[1]),
+        running=aligned_zeros(n_nodes * WIDTH),
+        spare=np.zeros((4, n_nodes), np.int64),
+    )
+
+
+@routine
+def list_nodes(binary: BinaryTree, root: int, start: int) -> int:
+    """Put the nodes under `root` into the order from `start` on, and size them. Returns where they end."""
+    stack, depth, stop = binary.spare[0], 1, start
+    stack[0] = root
+    while depth:
+        node = binary.order[stop] = stack[depth - 1]
+        depth, stop = depth - 1, stop + 1
+        if binary.left[node] != NONE:
+            stack[depth], stack[depth + 1], depth = binary.right[node], binary.left[node], depth + 2
+    for position in range(stop - 1, start - 1, -1):
+        node = binary.order[position]
+        if binary.left[node] != NONE:
+            binary.size[node] = binary.size[binary.left[node]] + binary.size[binary.right[node]]
+    return stop
+
+
+@inline
+def sibling(binary: BinaryTree, node: int) -> int:
+    return binary.left[binary.parent[node]] + binary.right[binary.parent[node]] - node
+
+
+@inline
+def listing_class(binary: BinaryTree, node: int) -> int:
+    return class_of(len(binary.parent) // 4, binary.leaf[node], binary.size[node])
+
+
+@routine
+def draw_binary_tree(rng: Generator, tumour: Tumour, binary: BinaryTree, polytomies: Polytomies) -> int:
+    """Resolve every polytomy uniformly, and draw the branch weights. Returns the number of nodes."""
+    tree, parent, counts = tumour.tree, binary.parent, binary.spare[1]
+    parent[:] = NONE
+    root = resolve(rng, tree, parent, polytomies)
+    binary.left[:] = NONE
+    binary.size[:] = 1
+    for node in range(len(parent)):
+        if parent[node] != NONE:
+            binary.right[parent[node]], binary.left[parent[node]] = binary.left[parent[node]], node
+    counts[:] = 0
+    for mark in range(len(tree.place)):
+        binary.origin[mark] = polytomies.resolved[tree.place[mark]]
+        counts[binary.origin[mark]] += mark < len(tumour.deletion)
+    n_nodes = list_nodes(binary, root, 0)
+    for position in range(n_nodes):
+        node = binary.order[position]
+        kind = LEAF if node < tree.root else INNER if position else TRUNK
+        binary.log_weight[node] = log_gamma(rng, tumour.concentrations[kind] + counts[node])
+    binary.log_weight[NONE] = log_gamma(rng, tumour.concentrations[STRAY] + counts[NONE])
+    return n_nodes
+
+
+@routine
+def condense(binary: BinaryTree, tumour: Tumour, state: Indices) -> None:
+    """Contract the inner branches that have no mark, into `tumour`. `state` is overwritten."""
+    tree = tumour.tree
+    n_nodes = list_nodes(binary, binary.order[0], 0)
+    marked, holder = binary.spare[1], binary.spare[2]
+    marked[:] = 0
+    for node in binary.origin:
+        marked[node] = 1
+    state[:] = tree.nowhere
+    holder[NONE] = newest = tree.root
+    for node in binary.order[:n_nodes]:
+        holder[node] = above = holder[binary.parent[node]]
+        if node < tree.root:
+            holder[node], state[node] = node, above
+        elif marked[node]:
+            newest += 1
+            holder[node], state[newest] = newest, above
+    holder[NONE] = tree.nowhere
+    for mark in range(len(tree.place)):
+        state[tree.nowhere + mark] = holder[binary.origin[mark]]
+    load_tree(tree, state)
+
+
+@routine
+def draw_origins(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: int, listing: Listing) -> None:
+    """Fill in the inner nodes' sums, and draw the origin of each column."""
+    sums, running, order = binary.sums, binary.running, binary.order
+    stride = sums.shape[1] // WIDTH
+    order[n_nodes] = NONE
+    for block in range(-(-n_columns // WIDTH)):
+        greatest = load(sums[NONE], block, WIDTH) + binary.log_weight[NONE]
+        store(running, n_nodes, greatest)
+        for position in range(n_nodes - 1, -1, -1):
+            node = order[position]
+            if binary.left[node] == NONE:
+                logs = load(sums, node * stride + block, WIDTH)
+            else:
+                logs = load(sums, binary.left[node] * stride + block, WIDTH)
+                logs += load(sums, binary.right[node] * stride + block, WIDTH)
+                store(sums, node * stride + block, logs)
+            logs += max(binary.log_weight[node], math.log(LEAST_WEIGHT))
+            logs += listing.factor_logs[listing_class(binary, node)]
+            store(running, position, logs)
+            greatest = maximum(greatest, logs)
+        total = filled(0.0, WIDTH)
+        for position in range(n_nodes + 1):
+            total += exp(maximum(load(running, position, WIDTH) - greatest, -700.0))
+            store(running, position, total)
+        for lane in range(min(WIDTH, n_columns - block * WIDTH)):
+            binary.origin[block * WIDTH + lane] = order[
+                search(running, lane, WIDTH, n_nodes + 1, uniform(rng))
+            ]

@@ -1,0 +1,263 @@
+"""Drawing the deletions: their branches, their sizes and the sites that they take, with the origins summed out."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
+from ....kernels.jit import inline, routine
+from ....kernels.rng import Generator, accept, below, uniform
+from ....kernels.simd import filled, fma, load, maximum, power_of_two, store
+from ....kernels.variates import log_gamma, normal
+from ....kernels.wide import (
+    WIDTH,
+    Numbers,
+    from_logs,
+    get_vector,
+    lane_sum,
+    log,
+    new_numbers,
+    ones,
+    plus,
+    put_vector,
+    scaled,
+    times,
+)
+from ..resolving import NONE
+from .binary import LEAST_WEIGHT, BinaryTree, listing_class, sibling
+from .data import Data
+from .listing import Listing
+from .tumour import Tumour
+
+_TRIES = 9
+"""For each deletion, by turns: a new branch and size, a new branch, a step in size."""
+
+
+class DeletionScratch(NamedTuple):
+    """The numbers are one vector for each node, for the block of columns in hand."""
+
+    odds: Numbers
+    under: Numbers
+    """The weight of all origins in a node's subtree."""
+    beside: Numbers
+    """Of those off the path to the node, and of being stray."""
+    above: Numbers
+    """Of those on the path, once the node's leaves have lost the mutation."""
+    totals: Numbers
+    weight: Floats
+    weight_under: Floats
+    branches: Ints
+    """Where a deletion may be."""
+    log_sizes: Floats
+    sizes: Floats
+    """Of each deletion and, last, of the sites that are spared; not normalised."""
+    likelihoods: Floats
+    """Nodes by columns: if the site is deleted there, and last if it is spared. Each column has its own scale."""
+    others: Floats
+    real: Floats
+    """0 for the columns that are padding."""
+
+
+def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
+    n_nodes, width = binary.sums.shape
+    n_choices = len(tumour.tree.place) - len(tumour.deletion) + 1
+    odds, under, beside, above, totals = (new_numbers(n_nodes * WIDTH, wide=True) for _ in range(5))
+    return DeletionScratch(
+        odds=odds,
+        under=under,
+        beside=beside,
+        above=above,
+        totals=totals,
+        weight=np.zeros(n_nodes),
+        weight_under=np.zeros(n_nodes),
+        branches=np.zeros(n_nodes, np.int64),
+        log_sizes=np.zeros(n_choices),
+        sizes=np.zeros(n_choices),
+        likelihoods=aligned_zeros(n_nodes, width),
+        others=aligned_zeros(width),
+        real=(np.arange(width) < len(tumour.deletion)).astype(float),
+    )
+
+
+@routine
+def _weigh(binary: BinaryTree, n_nodes: int, block: int, scratch: DeletionScratch) -> None:
+    odds, under, beside, above = scratch.odds, scratch.under, scratch.beside, scratch.above
+    for position in range(n_nodes - 1, -1, -1):
+        node = binary.order[position]
+        left, right = binary.left[node], binary.right[node]
+        if left == NONE:
+            own = from_logs(odds, load(binary.sums[node], block, WIDTH))
+            total = scaled(own, scratch.weight[node])
+        else:
+            own = times(get_vector(odds, left), get_vector(odds, right))
+            total = plus(
+                scaled(own, scratch.weight[node]), plus(get_vector(under, left), get_vector(under, right))
+            )
+        put_vector(odds, node, own)
+        put_vector(under, node, total)
+    stray = load(binary.sums[NONE], block, WIDTH) + binary.log_weight[NONE]
+    put_vector(beside, binary.order[0], from_logs(odds, stray))
+    put_vector(above, binary.order[0], scaled(ones(odds), LEAST_WEIGHT**2))
+    for node in binary.order[1:n_nodes]:
+        parent, other = binary.parent[node], sibling(binary, node)
+        put_vector(beside, node, plus(get_vector(beside, parent), get_vector(under, other)))
+        path = plus(get_vector(above, parent), scaled(ones(odds), scratch.weight[parent]))
+        put_vector(above, node, times(path, get_vector(odds, other)))
+
+
+@routine
+def _fill_likelihoods(binary: BinaryTree, n_nodes: int, n_branches: int, scratch: DeletionScratch) -> None:
+    root, totals = binary.order[0], scratch.totals
+    scratch.branches[n_branches] = NONE
+    for block in range(len(scratch.real) // WIDTH):
+        _weigh(binary, n_nodes, block, scratch)
+        spared = plus(get_vector(scratch.beside, root), get_vector(scratch.under, root))
+        put_vector(totals, n_branches, spared)
+        greatest, real = spared[1], load(scratch.real, block, WIDTH)
+        for index in range(n_branches):
+            node = scratch.branches[index]
+            total = plus(get_vector(scratch.beside, node), get_vector(scratch.above, node))
+            total = plus(total, scaled(ones(totals), scratch.weight_under[node]))
+            put_vector(totals, index, total)
+            greatest = maximum(greatest, total[1])
+        for index in range(n_branches + 1):
+            mantissa, exponent = get_vector(totals, index)
+            likelihood = mantissa * power_of_two(maximum(exponent - greatest, -600.0))
+            store(scratch.likelihoods[scratch.branches[index]], block, fma(likelihood, real, 1.0 - real))
+
+
+@routine
+def _log_likelihood(node: int, size: float, other_sizes: float, scratch: DeletionScratch) -> float:
+    product, scale = ones(scratch.odds), 1 / (size + other_sizes)
+    for block in range(len(scratch.real) // WIDTH):
+        total = fma(load(scratch.likelihoods[node], block, WIDTH), size, load(scratch.others, block, WIDTH))
+        product = times(product, (total * scale, filled(0.0, WIDTH)))
+    return lane_sum(log(product))
+
+
+@inline
+def _set_size(scratch: DeletionScratch, deletion: int, log_size: float) -> None:
+    scratch.log_sizes[deletion], scratch.sizes[deletion] = log_size, max(math.exp(log_size), LEAST_WEIGHT)
+
+
+@routine
+def _sum_others(places: Ints, left_out: int, scratch: DeletionScratch) -> float:
+    """Mix the likelihoods of all choices but one into `others`, and return the sum of their sizes."""
+    others, total = scratch.others, 0.0
+    others[:] = 0.0
+    for choice, size in enumerate(scratch.sizes):
+        if choice != left_out:
+            likelihoods, total = (
+                scratch.likelihoods[places[choice] if choice < len(places) else NONE],
+                total + size,
+            )
+            for block in range(len(others) // WIDTH):
+                store(others, block, fma(load(likelihoods, block, WIDTH), size, load(others, block, WIDTH)))
+    return total
+
+
+@routine
+def _move(
+    rng: Generator, places: Ints, deletion: int, shape: float, n_branches: int, scratch: DeletionScratch
+) -> None:
+    """Metropolis steps with the sites summed out: those taken to no effect would hold a deletion fast."""
+    other_sizes = _sum_others(places, deletion, scratch)
+    current = _log_likelihood(places[deletion], scratch.sizes[deletion], other_sizes, scratch)
+    for attempt in range(_TRIES):
+        node = scratch.branches[below(rng, n_branches)]
+        old = new = scratch.log_sizes[deletion]
+        log_prior_ratio = 0.0
+        if attempt % 3 == 0:
+            new = log_gamma(rng, shape)
+        elif attempt % 3 == 2:
+            node, new = places[deletion], old + normal(rng) * 4 / attempt
+            log_prior_ratio = shape * (new - old) - math.exp(new) + math.exp(old)
+        proposed = _log_likelihood(node, max(math.exp(new), LEAST_WEIGHT), other_sizes, scratch)
+        if accept(rng, proposed - current + log_prior_ratio):
+            current, places[deletion] = proposed, node
+            _set_size(scratch, deletion, new)
+
+
+@routine
+def _draw_sizes(rng: Generator, tumour: Tumour, prior: Floats, scratch: DeletionScratch) -> None:
+    """Only their shares have a posterior. Their total follows the prior, under which they are independent."""
+    sizes, n_deletions = scratch.sizes, len(scratch.sizes) - 1
+    sizes[:] = prior[0]
+    sizes[n_deletions] = prior[1]
+    for deletion in tumour.deletion:
+        sizes[deletion] += 1
+    total = 0.0
+    for choice in range(len(sizes)):
+        _set_size(scratch, choice, log_gamma(rng, sizes[choice]))
+        total += sizes[choice]
+    rescaling = log_gamma(rng, n_deletions * prior[0] + prior[1]) - math.log(total)
+    for choice in range(len(sizes)):
+        _set_size(scratch, choice, scratch.log_sizes[choice] + rescaling)
+
+
+@routine
+def _draw_sites(rng: Generator, tumour: Tumour, places: Ints, scratch: DeletionScratch) -> None:
+    """A deletion that is left with no site is taken off the tree."""
+    _sum_others(places, len(scratch.sizes), scratch)
+    used = 0
+    for mutation in range(len(tumour.deletion)):
+        rest, choice, node = scratch.others[mutation] * uniform(rng), len(places), NONE
+        while choice:
+            rest -= scratch.sizes[choice] * scratch.likelihoods[node, mutation]
+            if rest < 0:
+                break
+            choice, node = choice - 1, places[choice - 1]
+        tumour.deletion[mutation], used = choice, used | 1 << choice
+    for deletion in range(len(places)):
+        if not used >> deletion & 1:
+            places[deletion] = NONE
+
+
+@routine
+def draw_deletions(
+    rng: Generator,
+    tumour: Tumour,
+    data: Data,
+    binary: BinaryTree,
+    n_nodes: int,
+    listing: Listing,
+    scratch: DeletionScratch,
+) -> None:
+    """The origins must be drawn anew afterwards."""
+    places, n_branches = binary.origin[len(tumour.deletion) :], 0
+    for position in range(n_nodes - 1, -1, -1):
+        node = binary.order[position]
+        weight = (
+            max(math.exp(binary.log_weight[node]), LEAST_WEIGHT)
+            * listing.factors[listing_class(binary, node)]
+        )
+        scratch.weight[node] = scratch.weight_under[node] = weight
+        if binary.left[node] != NONE:
+            scratch.weight_under[node] += scratch.weight_under[binary.left[node]]
+            scratch.weight_under[node] += scratch.weight_under[binary.right[node]]
+        if binary.left[node] != NONE or data.leaves_lose:
+            scratch.branches[n_branches], n_branches = node, n_branches + 1
+    for deletion in range(len(places)):
+        if places[deletion] == NONE:
+            places[deletion] = scratch.branches[below(rng, n_branches)]
+    _draw_sizes(rng, tumour, data.deletion_prior, scratch)
+    _fill_likelihoods(binary, n_nodes, n_branches, scratch)
+    for deletion in range(len(places)):
+        _move(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
+    _draw_sites(rng, tumour, places, scratch)
+
+
+@routine
+def erase_deleted(tumour: Tumour, binary: BinaryTree, n_nodes: int) -> None:
+    """Make the entries that are under a deletion of their site say nothing about the origin."""
+    n_mutations, sites = len(tumour.deletion), binary.spare[1]
+    for position in range(n_nodes):
+        node = binary.order[position]
+        sites[node] = sites[binary.parent[node]] if position else 0
+        for deletion, branch in enumerate(binary.origin[n_mutations:]):
+            sites[node] |= signed(branch == node) << deletion
+        if binary.left[node] == NONE and sites[node]:
+            for mutation in range(n_mutations):
+                if sites[node] >> signed(tumour.deletion[mutation]) & 1:
+                    binary.sums[node, mutation] = 0.0

@@ -1,0 +1,314 @@
+"""Placing a leaf or a clade anew, while every mutation keeps its origin among the other leaves.
+
+The places are the branches of the binary trees that the rest fits. On a branch with k mutations, any s of
+them may end up above the newcomer, with prior weight (a)_s (b)_(k-s) for the concentrations a and b of the
+two parts. That is a beta mixture of coin tosses, so one auxiliary *fraction* x makes the mutations
+independent, and all places are weighed in one pass over the columns. Which side of the newcomer each
+deletion falls is drawn beforehand too.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Bools, Floats, Ints, aligned_zeros, signed
+from ....kernels.jit import inline, routine
+from ....kernels.rng import Generator, below, draw_from_logs, uniform
+from ....kernels.simd import load, store
+from ....kernels.variates import log_add, log_beta
+from ....kernels.wide import WIDTH, softplus
+from ..resolving import NONE
+from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
+from .data import Data
+from .listing import Listing, class_of
+from .priors import INNER, LEAF, TRUNK
+from .tumour import Tumour, count_leaves, is_under
+
+_UPPER, _LOWER = (INNER, INNER, TRUNK, TRUNK), (LEAF, INNER, LEAF, INNER)
+"""The kinds of the two parts, for each of the four ways in which a branch is split."""
+
+
+class Placement(NamedTuple):
+    row: Floats
+    """The newcomer's log-odds for each mutation."""
+    logits: Floats
+    """Of each mutation falling above the newcomer, if that is placed on its branch."""
+    softened: Floats
+    rises: Bools
+    """For each mark of the chosen branch, whether it does."""
+    branches: Ints
+    """Those that have marks: inner ones from the top down, then leaves."""
+    pruned: Bools
+    listed: Bools
+    n_mutations: Ints
+    n_empty: Ints
+    """The places among a node's children that have no mark."""
+    relisting: Floats
+    """What the newcomer changes in the listing of each mutation of a branch."""
+    inherited: Floats
+    split: Floats
+    """The log weight that a branch gives to places below it, and to the place on it."""
+    choices: Floats
+    deletion_above: Bools
+    log_splits: Floats
+    """By way of splitting and k: (a + b)_k over the weight of the whole branch, and over B(a, b)."""
+
+
+def new_placement(tumour: Tumour) -> Placement:
+    n_nodes, width = tumour.tree.nowhere + 1, tumour.mutation_effects.shape[1]
+    return Placement(
+        row=aligned_zeros(width),
+        logits=aligned_zeros(width),
+        softened=aligned_zeros(width),
+        rises=np.zeros(len(tumour.tree.place), bool),
+        branches=np.zeros(n_nodes, np.int64),
+        pruned=np.zeros(n_nodes, bool),
+        listed=np.zeros(n_nodes, bool),
+        n_mutations=np.zeros(n_nodes, np.int64),
+        n_empty=np.zeros(n_nodes, np.int64),
+        relisting=np.zeros(n_nodes),
+        inherited=np.zeros(n_nodes),
+        split=np.zeros(n_nodes),
+        choices=np.zeros(2 * n_nodes + 1),
+        deletion_above=np.zeros(len(tumour.tree.place) - len(tumour.deletion), bool),
+        log_splits=np.full((4, len(tumour.deletion) + 1), np.nan),
+    )
+
+
+@inline
+def forget_concentrations(placement: Placement) -> None:
+    placement.log_splits[:] = np.nan
+
+
+@routine
+def _log_split(concentrations: Floats, way: int, count: int, known: Floats) -> float:
+    if math.isnan(known[way, count]):
+        upper, lower = concentrations[_UPPER[way]], concentrations[_LOWER[way]]
+        whole = upper if _UPPER[way] == TRUNK else lower
+        known[way, count] = math.lgamma(upper + lower + count) - math.lgamma(upper) - math.lgamma(lower)
+        known[way, count] += math.lgamma(whole) - math.lgamma(whole + count)
+    return known[way, count]
+
+
+@inline
+def _way(tumour: Tumour, node: int) -> int:
+    return 2 * (tumour.size[node] == tumour.size[tumour.tree.root]) + (node > tumour.tree.root)
+
+
+@routine
+def _prune(rng: Generator, tree: Tree, node: int, placement: Placement) -> tuple[int, int]:
+    """Take `node` off the tree. If that joins two branches, returns the joint one and its mutations above."""
+    n_mutations = len(tree.place) - len(placement.deletion_above)
+    for deletion in range(len(placement.deletion_above)):
+        placement.deletion_above[deletion] = uniform(rng) < 0.5
+    parent = signed(tree.parent[node])
+    if parent == tree.nowhere:
+        return NONE, 0
+    detach(tree, node)
+    tree.parent[node] = tree.nowhere
+    if parent == tree.root or tree.n_children[parent] > 1:
+        return NONE, 0
+    child, n_above = signed(tree.child_xor[parent]), 0
+    for mark in range(len(tree.place)):
+        if mark >= n_mutations and tree.place[mark] in (parent, child):
+            placement.deletion_above[mark - n_mutations] = tree.place[mark] == parent
+        if tree.place[mark] == parent:
+            move_mutation(tree, mark, child)
+            n_above += mark < n_mutations
+    detach(tree, child)
+    attach(tree, child, tree.parent[parent])
+    drop_node(tree, parent)
+    return child, n_above
+
+
+@routine
+def _list_branches(tumour: Tumour, node: int, listing: Listing, placement: Placement) -> tuple[int, int]:
+    """Returns how many branches of the rest have marks, and how many of those are inner ones."""
+    tree, branches, pruned = tumour.tree, placement.branches, placement.pruned
+    n_mutations, n_inner, n_pruned = len(tumour.deletion), 0, 0
+    pruned[tree.nowhere] = True
+    for position in range(1, tree.n_inner[0]):  # The pruned nodes go last, so that any other may adopt them.
+        inner = tree.order[position]
+        pruned[inner] = pruned[tree.parent[inner]]
+        if pruned[inner]:
+            tree.label[n_pruned], n_pruned = inner, n_pruned + 1
+        else:
+            branches[n_inner], tree.order[n_inner + 1], n_inner = inner, inner, n_inner + 1
+    for position in range(n_pruned):
+        tree.order[n_inner + 1 + position] = tree.label[position]
+    count_leaves(tree, n_inner + 1, tumour.size)
+    n_branches = n_inner
+    for leaf in tree.place:
+        if leaf < tree.root and not placement.listed[leaf] and not pruned[tree.parent[leaf]]:
+            branches[n_branches], placement.listed[leaf], n_branches = leaf, True, n_branches + 1
+    n_cells, logs = tree.root // 2, listing.factor_logs
+    placement.n_empty[tree.root] = 2 * signed(tree.n_children[tree.root]) - 1
+    for branch in branches[:n_branches]:
+        size = tumour.size[branch]
+        placement.listed[branch], placement.n_mutations[branch] = False, tree.n_mutations[branch]
+        placement.inherited[branch] = placement.split[branch] = 0.0
+        placement.relisting[branch] = (
+            logs[n_cells + size + tumour.size[node]] - logs[class_of(n_cells, branch, size)]
+        )
+        placement.n_empty[branch] = 2 * signed(tree.n_children[branch]) - 2
+        placement.n_empty[tree.parent[branch]] -= 1
+    for branch in tree.place[n_mutations:]:
+        placement.n_mutations[branch] -= 1
+        placement.split[branch] += math.log(2)  # Of its two sides, one has been drawn.
+    return n_branches, n_inner
+
+
+@routine
+def _draw_present_place(
+    rng: Generator, tumour: Tumour, parent: int, n_branches: int, placement: Placement
+) -> tuple[int, int]:
+    """A child of a polytomy sat on any of its places alike. Returns as `_prune` does."""
+    tree = tumour.tree
+    place = below(rng, 2 * signed(tree.n_children[parent]) - 1)
+    for branch in placement.branches[:n_branches]:
+        place -= branch == parent or tree.parent[branch] == parent
+        if place < 0:
+            for deletion in range(len(placement.deletion_above)):
+                if tree.place[len(tumour.deletion) + deletion] == branch:
+                    placement.deletion_above[deletion] = branch == parent
+            return branch, placement.n_mutations[branch] * (branch == parent)
+    return NONE, 0
+
+
+@routine
+def _draw_fraction(
+    rng: Generator, tumour: Tumour, branch: int, n_above: int, placement: Placement
+) -> tuple[float, float, float]:
+    """log x and log(1 - x), and the log density of logit x where no branch is split.
+
+    That density is a mixture of the priors and the uniform, so that middling splits are tried often.
+    """
+    concentrations = tumour.concentrations
+    inner, leaf = concentrations[INNER], concentrations[LEAF]
+    upper = lower = 1.0
+    if branch != NONE:
+        way = _way(tumour, branch)
+        upper = concentrations[_UPPER[way]] + n_above
+        lower = concentrations[_LOWER[way]] + (placement.n_mutations[branch] - n_above)
+    elif uniform(rng) < 2 / 3:
+        upper, lower = inner, leaf if uniform(rng) < 0.5 else inner
+    above, beneath = log_beta(rng, upper, lower)
+    density = above + beneath
+    for way in range(2):
+        scale = _log_split(concentrations, way, 0, placement.log_splits)
+        density = log_add(density, scale + inner * above + concentrations[_LOWER[way]] * beneath)
+    return above, beneath, density - math.log(3)
+
+
+@routine
+def _weigh_columns(tumour: Tumour, node: int, logit: float, placement: Placement) -> None:
+    tree, row, logits, n_mutations = tumour.tree, placement.row, placement.logits, len(tumour.deletion)
+    for mutation in range(n_mutations):
+        origin, deletion = signed(tree.place[mutation]), tumour.deletion[mutation]
+        on_branch = further_down = row[mutation]
+        if deletion < len(placement.deletion_above):
+            deleted = signed(tree.place[n_mutations + deletion])
+            if deleted == origin:
+                on_branch, further_down = on_branch * (not placement.deletion_above[deletion]), 0.0
+            elif deleted == node or is_under(tree, origin, deleted):
+                on_branch = further_down = 0.0
+            elif is_under(tree, deleted, origin):
+                placement.inherited[deleted] -= further_down
+                placement.split[deleted] -= further_down * placement.deletion_above[deletion]
+        placement.inherited[origin] += further_down
+        logits[mutation] = on_branch + placement.relisting[origin] + logit
+    for block in range(len(logits) // WIDTH):
+        store(placement.softened, block, softplus(load(logits, block, WIDTH)))
+    for mutation in range(n_mutations):
+        placement.split[tree.place[mutation]] += placement.softened[mutation]
+
+
+@routine
+def _insert(rng: Generator, tumour: Tumour, node: int, branch: int, placement: Placement) -> None:
+    """Put `node` on a branch, drawing which mutations fall above it."""
+    tree, n_mutations = tumour.tree, len(tumour.deletion)
+    rises, n_risen = placement.rises, 0
+    for mark in range(len(tree.place)):
+        if tree.place[mark] != branch:
+            continue
+        if mark < n_mutations:
+            rises[mark] = uniform(rng) >= math.exp(-placement.softened[mark])
+        else:
+            rises[mark] = placement.deletion_above[mark - n_mutations]
+        n_risen += rises[mark]
+    parent = signed(tree.parent[branch])
+    if n_risen == tree.n_mutations[branch] and branch > tree.root:
+        parent = branch
+    elif n_risen:
+        parent = signed(add_node(tree, parent))
+        detach(tree, branch)
+        attach(tree, branch, parent)
+        for mark in range(len(tree.place)):
+            if tree.place[mark] == branch and rises[mark]:
+                move_mutation(tree, mark, parent)
+    attach(tree, node, parent)
+
+
+@routine
+def _would_strand_deletion(tumour: Tumour, node: int) -> bool:
+    """Whether pruning the node would leave a deletion on a leaf."""
+    tree = tumour.tree
+    parent = tree.parent[node]
+    if parent != tree.nowhere and tree.n_children[parent] == 2 and tree.child_xor[parent] ^ node < tree.root:
+        for branch in tree.place[len(tumour.deletion) :]:
+            if branch == parent:
+                return True
+    return False
+
+
+@routine
+def place(
+    rng: Generator,
+    tumour: Tumour,
+    data: Data,
+    node: int,
+    log_absent: float,
+    barred: int,
+    listing: Listing,
+    placement: Placement,
+) -> None:
+    """Draw the place of `node`, whose log-odds are in `placement.row` and whose size is up to date.
+
+    It is left off the tree with weight exp(log_absent). It neither leaves nor joins the branch `barred`.
+    """
+    tree, concentrations, choices = tumour.tree, tumour.concentrations, placement.choices
+    if not data.leaves_lose and _would_strand_deletion(tumour, node):
+        return
+    parent = signed(tree.parent[node])
+    present, n_above = _prune(rng, tree, node, placement)
+    n_branches, n_inner = _list_branches(tumour, node, listing, placement)
+    if present == NONE and parent != tree.nowhere:
+        present, n_above = _draw_present_place(rng, tumour, parent, n_branches, placement)
+        if present == barred != NONE:
+            attach(tree, node, parent)
+            return
+    above, beneath, density = _draw_fraction(rng, tumour, present, n_above, placement)
+    _weigh_columns(tumour, node, above - beneath, placement)
+    inherited = placement.inherited
+    inherited[tree.root] = 0.0
+    for index in range(n_branches):
+        branch = placement.branches[index]
+        way, count, so_far = (
+            _way(tumour, branch),
+            placement.n_mutations[branch],
+            inherited[tree.parent[branch]],
+        )
+        prior = _log_split(concentrations, way, count, placement.log_splits) - density
+        prior += concentrations[_UPPER[way]] * above + (concentrations[_LOWER[way]] + count) * beneath
+        choices[index] = -math.inf if branch == barred else so_far + prior + placement.split[branch]
+        inherited[branch] += so_far + count * placement.relisting[branch]
+    for index in range(n_inner + 1):
+        inner = tree.order[index]
+        choices[n_branches + index] = inherited[inner] + math.log(placement.n_empty[inner])
+    choices[n_branches + n_inner + 1] = log_absent
+    choice = draw_from_logs(rng, choices[: n_branches + n_inner + 2])
+    if choice < n_branches:
+        _insert(rng, tumour, node, placement.branches[choice], placement)
+    elif choice <= n_branches + n_inner:
+        attach(tree, node, tree.order[choice - n_branches])

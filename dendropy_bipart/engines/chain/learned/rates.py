@@ -1,0 +1,175 @@
+"""Metropolis moves on the error rates, given the genotypes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Floats, aligned_zeros
+from ....kernels.jit import inline, routine
+from ....kernels.rng import Generator, accept
+from ....kernels.variates import normal
+from .data import Data
+from .errors import Errors, fill_odds, log_cell_likelihood, log_likelihood
+from .listing import (
+    Listing,
+    false_calls,
+    log_leaf_factor,
+    log_listing,
+    refresh_called,
+    set_called,
+    set_spread,
+)
+from .priors import CELL, FN, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
+from .tumour import Tumour, copy
+
+_STEP = 2.4
+"""In standard deviations: the best for a random walk on a normal target."""
+_CELL_BATCHES = 4
+_SHIFT, _STRETCH, _RECENTRE, _RESPREAD = range(4)
+"""Moves on all effects at once. The last two leave every entry's rate as it is."""
+
+
+class RateScratch(NamedTuple):
+    saved: Floats
+    before: Floats
+    after: Floats
+
+
+def new_rate_scratch(tumour: Tumour) -> RateScratch:
+    width = tumour.mutation_effects.shape[1]
+    return RateScratch(np.zeros_like(tumour.parameters), aligned_zeros(width), aligned_zeros(width))
+
+
+@inline
+def _step(rng: Generator, spread: float, information: float) -> float:
+    return _STEP * normal(rng) / math.sqrt(1 / spread**2 + information)
+
+
+@routine
+def _move_mutations(
+    rng: Generator, tumour: Tumour, data: Data, rate: int, power: float, errors: Errors, scratch: RateScratch
+) -> None:
+    effects, old, spread = tumour.mutation_effects[rate], scratch.saved, tumour.spreads[rate, MUTATION]
+    log_likelihood(errors, rate, scratch.before)
+    for mutation in range(data.n_mutations):
+        old[mutation] = effects[mutation]
+        effects[mutation] += _step(rng, spread, power * errors.mutation_errors[rate, mutation])
+    fill_odds(tumour, data, rate, errors)
+    log_likelihood(errors, rate, scratch.after)
+    for mutation in range(data.n_mutations):
+        log_ratio = power * (scratch.after[mutation] - scratch.before[mutation])
+        if not accept(rng, log_ratio + (old[mutation] ** 2 - effects[mutation] ** 2) / (2 * spread**2)):
+            effects[mutation] = old[mutation]
+    fill_odds(tumour, data, rate, errors)
+
+
+@routine
+def _move_cells(
+    rng: Generator,
+    tumour: Tumour,
+    data: Data,
+    rate: int,
+    power: float,
+    errors: Errors,
+    listing: Listing,
+    scratch: RateScratch,
+) -> None:
+    """Each cell is tested on its own. A batch is then tested on what it does to the others' listing."""
+    effects, old, spread = tumour.cell_effects[rate], scratch.saved, tumour.spreads[rate, CELL]
+    set_spread(tumour, data, rate, listing)
+    for batch in range(_CELL_BATCHES):
+        tested = log_listing(data, listing, False)
+        silent, odds = false_calls(data, listing)
+        for cell in range(batch, data.n_cells, _CELL_BATCHES):
+            old[cell], hit = effects[cell], listing.called[FN, cell]
+            before, own = log_cell_likelihood(errors, rate, cell), 0.0
+            effects[cell] += _step(rng, spread, power * errors.cell_errors[rate, cell])
+            errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + effects[cell])
+            set_called(tumour, data, rate, cell, listing)
+            if listing.n_mutations[cell]:
+                own = log_leaf_factor(data.least_calls, listing.called[FN, cell], silent, odds)
+                own = listing.n_mutations[cell] * (own - log_leaf_factor(data.least_calls, hit, silent, odds))
+            log_ratio = power * (log_cell_likelihood(errors, rate, cell) - before + own)
+            if accept(rng, log_ratio + (old[cell] ** 2 - effects[cell] ** 2) / (2 * spread**2)):
+                tested += own
+            else:
+                effects[cell] = old[cell]
+                set_called(tumour, data, rate, cell, listing)
+        if not accept(rng, power * (log_listing(data, listing, False) - tested)):
+            for cell in range(batch, data.n_cells, _CELL_BATCHES):
+                effects[cell] = old[cell]
+                set_called(tumour, data, rate, cell, listing)
+    fill_odds(tumour, data, rate, errors)
+
+
+@routine
+def _log_prior(tumour: Tumour, data: Data, rate: int) -> float:
+    total = log_logit_prior(rate, tumour.logits[rate], data.centres[rate], data.scales[rate])
+    for side in range(2):
+        effects = tumour.mutation_effects[rate, : data.n_mutations] if side else tumour.cell_effects[rate]
+        spread, squares = tumour.spreads[rate, side], 0.0
+        for effect in effects:
+            squares += effect * effect
+        total += log_spread_prior(spread) - len(effects) * math.log(spread) - squares / (2 * spread**2)
+    return total
+
+
+@routine
+def _propose(rng: Generator, tumour: Tumour, rate: int, move: int, side: int, information: float) -> float:
+    """Change the parameters, and return the log of the Jacobian."""
+    effects = tumour.mutation_effects[rate, : len(tumour.deletion)] if side else tumour.cell_effects[rate]
+    spread = tumour.spreads[rate, side]
+    if move == _SHIFT:
+        tumour.logits[rate] += _step(rng, 1.0, information)
+    elif move == _RECENTRE:
+        shift = _step(rng, 1.0, len(effects) / spread**2)
+        tumour.logits[rate] += shift
+        for index in range(len(effects)):
+            effects[index] -= shift
+    elif move == _RESPREAD:
+        log_factor = _step(rng, 1.0, 2.0 * len(effects))
+        tumour.spreads[rate, side] *= math.exp(log_factor)
+        return log_factor
+    else:
+        tumour.spreads[rate, side] = max(spread + _step(rng, 0.4, information), LEAST_SPREAD / 2)
+        factor = tumour.spreads[rate, side] / spread
+        for index in range(len(effects)):
+            effects[index] *= factor
+        return len(effects) * math.log(factor)
+    return 0.0
+
+
+@routine
+def move_rates(
+    rng: Generator,
+    tumour: Tumour,
+    data: Data,
+    power: float,
+    errors: Errors,
+    listing: Listing,
+    scratch: RateScratch,
+) -> None:
+    """`power` is the inverse temperature. The odds, the agreement and the listing must be up to date."""
+    for rate in range(2):
+        _move_mutations(rng, tumour, data, rate, power, errors, scratch)
+        _move_cells(rng, tumour, data, rate, power, errors, listing, scratch)
+        information = power * errors.cell_errors[rate].sum()
+        entries = power * log_likelihood(errors, rate, scratch.before)
+        rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+        for number in range(1, 8):
+            move, side = number // 2, number % 2
+            copy(tumour.parameters, scratch.saved)
+            log_jacobian = _propose(rng, tumour, rate, move, side, information)
+            refresh_called(tumour, data, rate, listing)
+            new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+            new_entries = entries
+            if move < _RECENTRE:
+                fill_odds(tumour, data, rate, errors)
+                new_entries = power * log_likelihood(errors, rate, scratch.before)
+            if accept(rng, new_entries + new_rest + log_jacobian - entries - rest):
+                entries, rest = new_entries, new_rest
+            else:
+                copy(scratch.saved, tumour.parameters)
+        fill_odds(tumour, data, rate, errors)
+        refresh_called(tumour, data, rate, listing)

@@ -1,0 +1,30 @@
+"""The records that the learned model keeps in checkpoints and results."""
+
+import numpy as np
+
+MIX = np.dtype(
+    [
+        ("cells", float),  # The share of the cells that a sweep places anew,
+        ("doublets", float),  # and that it tries as doublets.
+        ("clades", float),  # How many of each move it makes, on average.
+        ("subclones", float),
+        ("deletions", float),
+        ("origins", float),  # The share of the sweeps that work on a binary tree.
+        ("regrafts", float),  # For each branch point.
+        ("cuts", float),  # The mean share of the branch points at which regions end.
+        ("rates", float),
+        ("concentrations", float),
+    ]
+)
+
+TRACE = np.dtype(
+    [
+        (name, np.float32)
+        for name in (
+            *("fn", "fp"),  # The mean over all entries.
+            *("fn_spread_cells", "fn_spread_mutations", "fp_spread_cells", "fp_spread_mutations"),
+            *("concentration_leaf", "concentration_inner", "concentration_trunk", "concentration_stray"),
+        )
+    ]
+)
+"""What is kept of the parameters, beside each kept state."""

@@ -1,0 +1,166 @@
+"""One run of the learned model's chain: replicas at several temperatures, each swept by all moves."""
+
+import math
+from typing import NamedTuple
+
+from ....kernels.arrays import Floats, Indices, Ints, Records, aligned_zeros
+from ....kernels.jit import kernel, routine
+from ....kernels.rng import Generator, uniform
+from ..resolving import NONE, Polytomies, new_polytomies
+from ..tempering import Sweeps, rounded, trade
+from .binary import BinaryTree, condense, draw_binary_tree, draw_origins, new_binary_tree
+from .cells import move_cells, move_clades, split_doublet_rows
+from .concentrations import Occupancy, move_concentrations, new_occupancy
+from .data import Data
+from .deletions import DeletionScratch, draw_deletions, erase_deleted, new_deletion_scratch
+from .errors import (
+    Errors,
+    add_mean_rates,
+    fill_agreement,
+    fill_log_odds,
+    fill_odds,
+    log_likelihood,
+    new_errors,
+)
+from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
+from .placement import Placement, forget_concentrations, new_placement
+from .rates import RateScratch, move_rates, new_rate_scratch
+from .regions import Region, new_region, rearrange_regions
+from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
+from .tumour import Tumour, load_tumour, new_tumour, save_tumour
+
+
+class Workspace(NamedTuple):
+    """One thread's working memory."""
+
+    tumour: Tumour
+    errors: Errors
+    listing: Listing
+    binary: BinaryTree
+    polytomies: Polytomies
+    placement: Placement
+    deletions: DeletionScratch
+    region: Region
+    subclones: SubcloneScratch
+    rates: RateScratch
+    occupancy: Occupancy
+    genotypes: Floats
+
+
+def new_workspace(data: Data) -> Workspace:
+    tumour = new_tumour(data)
+    binary = new_binary_tree(tumour)
+    return Workspace(
+        tumour=tumour,
+        errors=new_errors(data),
+        listing=new_listing(data.n_cells),
+        binary=binary,
+        polytomies=new_polytomies(tumour.tree),
+        placement=new_placement(tumour),
+        deletions=new_deletion_scratch(tumour, binary),
+        region=new_region(tumour),
+        subclones=new_subclone_scratch(tumour.tree),
+        rates=new_rate_scratch(tumour),
+        occupancy=new_occupancy(tumour),
+        genotypes=aligned_zeros(2, data.calls.shape[1]),
+    )
+
+
+@routine
+def sweep(
+    rng: Generator,
+    state: Indices,
+    parameters: Floats,
+    inverse_temperature: float,
+    mix: Records,
+    data: Data,
+    space: Workspace,
+) -> float:
+    """Sweep one replica in place, and return its log-likelihood."""
+    tumour, errors, listing, binary = space.tumour, space.errors, space.listing, space.binary
+    rows = binary.sums
+    load_tumour(tumour, state, parameters)
+    for rate in range(2):
+        fill_odds(tumour, data, rate, errors)
+    fill_log_odds(data, errors, inverse_temperature, rows, rows[NONE])
+    fill_factors(tumour, data, inverse_temperature, listing)
+    forget_concentrations(space.placement)
+
+    move_cells(rng, tumour, data, rows, mix.cells, mix.doublets, listing, space.placement)
+    split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
+    move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
+    n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)
+    summed = uniform(rng) < mix.origins
+    if summed and uniform(rng) < mix.deletions:
+        draw_deletions(rng, tumour, data, binary, n_nodes, listing, space.deletions)
+    erase_deleted(tumour, binary, n_nodes)
+    if summed:
+        draw_origins(rng, binary, n_nodes, data.n_mutations, listing)
+        cut_share = mix.cuts * (0.25 + 1.5 * uniform(rng))
+        rearrange_regions(rng, tumour, binary, n_nodes, cut_share, mix.regrafts, listing, space.region)
+        condense(binary, tumour, state[: len(state) - data.n_mutations])
+    move_subclones(rng, tumour, rows, rounded(rng, mix.subclones), listing, space.subclones)
+
+    for _ in range(rounded(rng, mix.concentrations)):
+        move_concentrations(rng, tumour, space.occupancy)
+    fill_agreement(tumour, data, errors)
+    count_classes(tumour, listing)
+    for _ in range(rounded(rng, mix.rates)):
+        move_rates(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
+    save_tumour(tumour, state, parameters)
+
+    total = log_listing(data, listing, False)
+    for rate in range(2):
+        total += log_likelihood(errors, rate, space.rates.before)
+    for mutation in range(data.n_mutations):  # A stray column has counted 1/2 for each entry.
+        total += (1 - errors.on_tree[mutation]) * (data.log_stray[mutation] + data.n_cells * math.log(2))
+    return total
+
+
+class Output(NamedTuple):
+    states: Indices
+    traces: Floats
+    """In the order of `TRACE`."""
+    log_weights: Floats
+    cell_rates: Floats
+    mutation_rates: Floats
+    """Running totals over the kept states, by rate."""
+
+
+@kernel
+def advance(
+    rng: Generator,
+    states: Indices,
+    parameters: Floats,
+    rows: Ints,
+    inverse_temperatures: Floats,
+    mixes: Records,
+    sweeps: Sweeps,
+    data: Data,
+    space: Workspace,
+    log_weights: Floats,
+    tally: Floats,
+    kept: Output,
+) -> None:
+    """Sweep every level; `rows` says which of the replicas it holds."""
+    tumour, n_kept = space.tumour, 0
+    for number in range(sweeps.first, sweeps.stop):
+        for level, row in enumerate(rows):
+            log_weights[row] = sweep(
+                rng, states[row], parameters[row], inverse_temperatures[level], mixes[level], data, space
+            )
+        trade(rng, number, inverse_temperatures, log_weights, rows, tally)
+        if (number + 1) % sweeps.thinning:
+            continue
+        load_tumour(tumour, states[rows[0]], parameters[rows[0]])
+        for index in range(states.shape[1]):
+            kept.states[n_kept, index] = states[rows[0], index]
+        trace = kept.traces[n_kept]
+        for rate in range(2):
+            fill_odds(tumour, data, rate, space.errors)
+            by_cell, by_mutation = kept.cell_rates[rate], kept.mutation_rates[rate]
+            trace[rate] = add_mean_rates(space.errors, rate, data.n_mutations, by_cell, by_mutation)
+            trace[2 + 2 * rate], trace[3 + 2 * rate] = tumour.spreads[rate, 0], tumour.spreads[rate, 1]
+        for kind in range(4):
+            trace[6 + kind] = tumour.concentrations[kind]
+        kept.log_weights[n_kept], n_kept = log_weights[rows[0]], n_kept + 1

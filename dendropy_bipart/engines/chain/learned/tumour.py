@@ -1,0 +1,142 @@
+"""The state of the learned model.
+
+Its tree is a `Tree` with two leaves for each cell: leaf i, and leaf n + i if the cell is a doublet. A leaf
+that is not in use has the parent `nowhere`. The tree's *marks* are the mutations and then the deletions.
+A stray mutation, and a deletion that takes no site, is `nowhere`. A leaf has a mutation if it lies under
+that mutation, and not under the deletion that takes the site.
+
+Branch weights, the shares of doublets and of deleted sites, and the order within polytomies are summed out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Bools, Floats, Indices, Ints, signed
+from ....kernels.jit import inline, routine
+from ..state import Tree, load_state, new_tree, node_limit, save_state
+from .data import Data
+from .priors import INNER, LEAF, TRUNK
+
+
+class Tumour(NamedTuple):
+    tree: Tree
+    deletion: Indices
+    """Which deletion takes each mutation's site; their number if none does."""
+    parameters: Floats
+    """The fields below are views of this."""
+    logits: Floats
+    """Of the typical value of each rate."""
+    spreads: Floats
+    """Rates by what they vary by."""
+    concentrations: Floats
+    cell_effects: Floats
+    mutation_effects: Floats
+    """Rates by cells, and by mutations: what each adds to the logit."""
+    size: Ints
+    """The leaves under each node, as of the last `count_leaves`."""
+    on_path: Bools
+
+
+def new_tumour(data: Data) -> Tumour:
+    tree = new_tree(2 * data.n_cells, data.n_mutations + data.n_deletions)
+    lengths = [2, 4, 4, 2 * data.n_cells, data.offsets.size]
+    parameters = np.zeros(sum(lengths))
+    logits, spreads, concentrations, by_cell, by_mutation = np.split(parameters, np.cumsum(lengths[:-1]))
+    return Tumour(
+        tree=tree,
+        deletion=np.zeros(data.n_mutations, np.uint32),
+        parameters=parameters,
+        logits=logits,
+        spreads=spreads.reshape(2, 2),
+        concentrations=concentrations,
+        cell_effects=by_cell.reshape(2, -1),
+        mutation_effects=by_mutation.reshape(2, -1),
+        size=np.ones(tree.nowhere + 1, np.int64),
+        on_path=np.zeros(tree.nowhere + 1, bool),
+    )
+
+
+def widened(state: Indices, data: Data) -> Indices:
+    """From the state of a conflict-free matrix: no doublet, no deletion, and empty columns as strays."""
+    n_cells, n_mutations = data.n_cells, data.n_mutations
+    narrow, nowhere = (
+        node_limit(n_cells, n_mutations),
+        node_limit(2 * n_cells, n_mutations + data.n_deletions),
+    )
+    label = np.concatenate([np.arange(n_cells), np.arange(n_cells, narrow) + n_cells, [nowhere]])
+    wide = np.full(nowhere + 2 * n_mutations + data.n_deletions, nowhere, np.uint32)
+    wide[label[:-1]] = label[state[:narrow]]
+    wide[nowhere : nowhere + n_mutations] = label[state[narrow:]]
+    wide[-n_mutations:] = data.n_deletions
+    return wide
+
+
+@inline
+def load_tree(tree: Tree, state: Indices) -> None:
+    for leaf in range(tree.root):
+        tree.parent[leaf] = tree.nowhere
+    load_state(tree, state)
+
+
+@routine
+def load_tumour(tumour: Tumour, state: Indices, parameters: Floats) -> None:
+    """A state is the tree's, and then `deletion`."""
+    load_tree(tumour.tree, state)
+    for mutation in range(len(tumour.deletion)):
+        tumour.deletion[mutation] = state[len(state) - len(tumour.deletion) + mutation]
+    copy(parameters, tumour.parameters)
+
+
+@routine
+def save_tumour(tumour: Tumour, state: Indices, parameters: Floats) -> None:
+    save_state(tumour.tree, state)
+    for mutation in range(len(tumour.deletion)):
+        state[len(state) - len(tumour.deletion) + mutation] = tumour.deletion[mutation]
+    copy(tumour.parameters, parameters)
+
+
+@routine
+def copy(source: Floats, target: Floats) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+@routine
+def count_leaves(tree: Tree, n_inner: int, size: Ints) -> None:
+    """Fill in the sizes of the first `n_inner` nodes of the order."""
+    for position in range(n_inner):
+        size[tree.order[position]] = tree.n_children[tree.order[position]]
+    for position in range(n_inner - 1, 0, -1):
+        size[tree.parent[tree.order[position]]] += size[tree.order[position]] - 1
+
+
+@inline
+def kind_of(tree: Tree, size: Ints, node: int) -> int:
+    return LEAF if node < tree.root else TRUNK if size[node] == size[tree.root] else INNER
+
+
+@routine
+def is_under(tree: Tree, node: int, ancestor: int) -> bool:
+    """Whether `node` is `ancestor` or lies below it."""
+    while node != ancestor and node != tree.root and node != tree.nowhere:
+        node = tree.parent[node]
+    return node == ancestor and node != tree.nowhere
+
+
+@routine
+def add_genotype(tumour: Tumour, leaf: int, genotype: Floats) -> None:
+    """Set to 1 the entries of the mutations that a leaf has."""
+    tree, on_path, n_mutations = tumour.tree, tumour.on_path, len(tumour.deletion)
+    node = leaf
+    while node != tree.root:
+        on_path[node], node = True, signed(tree.parent[node])
+    deleted = 0
+    for deletion in range(len(tree.place) - n_mutations):
+        deleted |= signed(on_path[tree.place[n_mutations + deletion]]) << deletion
+    for mutation in range(n_mutations):
+        has = signed(on_path[tree.place[mutation]]) & ~(deleted >> signed(tumour.deletion[mutation]))
+        genotype[mutation] = max(genotype[mutation], float(has))
+    node = leaf
+    while node != tree.root:
+        on_path[node], node = False, signed(tree.parent[node])

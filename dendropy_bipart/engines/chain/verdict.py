@@ -1,0 +1,60 @@
+"""Whether the kept states are enough, and if not, by what factor the runs must still grow."""
+
+import math
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from ...kernels.arrays import Floats
+from ...model.cell_sets import CellSets
+from .result import ChainPosterior
+from .summaries import BATCHES
+
+LEAST_SWEEPS = 64 * (BATCHES + 1)
+"""Per run, at the first check. A batch's worth is dropped from the start, however long the run gets."""
+_R_HAT = 1.05
+_DISPUTE = 2.5
+"""How many times the precision the runs may differ by, on a clade that was not asked about."""
+
+
+def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float) -> float:
+    """Fill in the verdict on `sets` (None: the majority clades) after `seconds` of sampling; return the factor."""
+    discord = _discord(posterior)
+    if sets is None:
+        majority = posterior.majority()
+        sets = CellSets.concatenate([majority, CellSets.of_star(majority.n_cells)])
+    summaries, clades = posterior.estimator.summaries(sets), ~sets.trivial
+    reported = (summaries.probability, summaries.support.at(clades), summaries.transfer.at(clades))
+    shortfall = max(float(average.shortfall(posterior.precision).max(initial=0)) for average in reported)
+    factor = max(discord, shortfall**2)
+    posterior.largest_se = max(float(average.se.max(initial=0)) for average in reported)
+    posterior.runs_agree = discord <= 1
+    posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
+    return factor
+
+
+def _discord(posterior: ChainPosterior) -> float:
+    """Above 1 unless the runs have been shown to agree. Fills in R-hat."""
+    too_short = LEAST_SWEEPS / posterior.sweeps
+    if np.isnan(posterior.log_weights).any():  # No state has been kept yet.
+        posterior.r_hat = math.inf
+        return too_short if too_short > 1 else math.inf
+    posterior.r_hat = max(map(r_hat, posterior.traces()))
+    if too_short <= 1 and posterior.log_weights.shape[1] < 8 * BATCHES:
+        return math.inf
+    favoured = posterior.estimator.frequent_clades(in_any_run=True)
+    dispute = posterior.estimator.summaries(favoured).support.between.max(initial=0)
+    return max(
+        too_short, (posterior.r_hat - 1) / (_R_HAT - 1), (dispute / (_DISPUTE * posterior.precision)) ** 2
+    )
+
+
+def r_hat(trace: Floats) -> float:
+    """Rank-normalised and split, for runs by states."""
+    rounded = np.round(trace - trace[0, 0], 4)  # Equal states must tie, however they were summed.
+    if np.ptp(rounded) == 0:
+        return 1.0
+    with np.errstate(all="ignore"):
+        return float(
+            np.nan_to_num(array_stats.rhat(rounded, method="z_scale"), nan=math.inf, posinf=math.inf)
+        )
