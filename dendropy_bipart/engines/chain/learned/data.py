@@ -47,7 +47,7 @@ class Data(NamedTuple):
     has_doublets: bool
     n_deletions: int
     leaves_lose: bool
-    """Whether a deletion may be on a leaf. Where a cell's dropout is learned, no data can tell the two apart."""
+    """Whether a deletion may take sites from one cell only. No data tell that from the cell's dropout."""
     doublet_prior: Floats
     """The beta distribution's weights of doublets and of singlets."""
     deletion_prior: Floats

@@ -52,6 +52,8 @@ class DeletionScratch(NamedTuple):
     log_sizes: Floats
     sizes: Floats
     """Of each deletion and, last, of the sites that are spared; not normalised."""
+    n_sites: Ints
+    listed: Ints
     likelihoods: Floats
     """Nodes by columns: if the site is deleted there, and last if it is spared. Each column has its own scale."""
     others: Floats
@@ -74,6 +76,8 @@ def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
         branches=np.zeros(n_nodes, np.int64),
         log_sizes=np.zeros(n_choices),
         sizes=np.zeros(n_choices),
+        n_sites=np.zeros(n_choices, np.int64),
+        listed=np.zeros(n_choices - 1, np.int64),
         likelihoods=aligned_zeros(n_nodes, width),
         others=aligned_zeros(width),
         real=(np.arange(width) < len(tumour.deletion)).astype(float),
@@ -198,9 +202,8 @@ def _draw_sizes(rng: Generator, tumour: Tumour, prior: Floats, scratch: Deletion
 
 @routine
 def _draw_sites(rng: Generator, tumour: Tumour, places: Ints, scratch: DeletionScratch) -> None:
-    """A deletion that is left with no site is taken off the tree."""
     _sum_others(places, len(scratch.sizes), scratch)
-    used = 0
+    scratch.n_sites[:] = 0
     for mutation in range(len(tumour.deletion)):
         rest, choice, node = scratch.others[mutation] * uniform(rng), len(places), NONE
         while choice:
@@ -208,10 +211,66 @@ def _draw_sites(rng: Generator, tumour: Tumour, places: Ints, scratch: DeletionS
             if rest < 0:
                 break
             choice, node = choice - 1, places[choice - 1]
-        tumour.deletion[mutation], used = choice, used | 1 << choice
-    for deletion in range(len(places)):
-        if not used >> deletion & 1:
-            places[deletion] = NONE
+        tumour.deletion[mutation] = choice
+        scratch.n_sites[choice] += 1
+
+
+@routine
+def _list_deletions(scratch: DeletionScratch) -> int:
+    """List those that have sites, and then those that have none. Returns how many have."""
+    n_used, n_deletions = 0, len(scratch.listed)
+    for deletion in range(n_deletions):
+        scratch.listed[n_used if scratch.n_sites[deletion] else n_deletions - 1 - deletion + n_used] = (
+            deletion
+        )
+        n_used += scratch.n_sites[deletion] > 0
+    return n_used
+
+
+@routine
+def _redraw_sites(
+    rng: Generator, tumour: Tumour, places: Ints, prior: Floats, n_branches: int, scratch: DeletionScratch
+) -> None:
+    """Site by site, with the sizes summed out, and the branches of the deletions that have no site.
+
+    So one site can found a deletion on whichever branch suits it. One that ends with none is taken off the tree.
+    """
+    likelihoods, n_sites, anywhere, spared = scratch.likelihoods, scratch.n_sites, scratch.others, len(places)
+    anywhere[:] = 0.0
+    for node in scratch.branches[:n_branches]:
+        for block in range(len(anywhere) // WIDTH):
+            store(anywhere, block, load(anywhere, block, WIDTH) + load(likelihoods[node], block, WIDTH))
+    n_used = _list_deletions(scratch)
+    for mutation in range(len(tumour.deletion)):
+        choice = signed(tumour.deletion[mutation])
+        n_sites[choice] -= 1
+        n_used = n_used if n_sites[choice] else _list_deletions(scratch)
+        share = prior[0] * (spared - n_used) / n_branches
+        taken = founding = share * anywhere[mutation]
+        for deletion in scratch.listed[:n_used]:
+            taken += (n_sites[deletion] + prior[0]) * likelihoods[places[deletion], mutation]
+        rest = uniform(rng) * (taken + (n_sites[spared] + prior[1]) * likelihoods[NONE, mutation])
+        if rest >= taken:
+            choice = spared
+        elif rest < founding:
+            choice = scratch.listed[n_used + below(rng, spared - n_used)]
+            for node in scratch.branches[:n_branches]:
+                places[choice], rest = node, rest - share * likelihoods[node, mutation]
+                if rest < 0:
+                    break
+        else:
+            for deletion in scratch.listed[:n_used]:
+                choice, rest = (
+                    deletion,
+                    rest - (n_sites[deletion] + prior[0]) * likelihoods[places[deletion], mutation],
+                )
+                if rest < founding:
+                    break
+        tumour.deletion[mutation] = choice
+        n_sites[choice] += 1
+        n_used = n_used if n_sites[choice] > 1 else _list_deletions(scratch)
+    for deletion in scratch.listed[n_used:]:
+        places[deletion] = NONE
 
 
 @routine
@@ -243,9 +302,13 @@ def draw_deletions(
             places[deletion] = scratch.branches[below(rng, n_branches)]
     _draw_sizes(rng, tumour, data.deletion_prior, scratch)
     _fill_likelihoods(binary, n_nodes, n_branches, scratch)
+    for node in scratch.branches[: 0 if data.leaves_lose else n_branches]:
+        if binary.size[node] == 2 and abs(binary.left[node] - binary.right[node]) == data.n_cells:
+            scratch.likelihoods[node, : data.n_mutations] = 0.0  # The two halves of one cell.
     for deletion in range(len(places)):
         _move(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
     _draw_sites(rng, tumour, places, scratch)
+    _redraw_sites(rng, tumour, places, data.deletion_prior, n_branches, scratch)
 
 
 @routine

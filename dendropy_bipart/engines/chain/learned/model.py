@@ -102,7 +102,7 @@ class LearnedModel:
         mixes["subclones"] = min(data.n_mutations, data.n_cells**2 / data.n_mutations)
         mixes["cuts"] = 0.22
         mixes["doublets"] = 0.1 * share * (learns and data.has_doublets)
-        mixes["deletions"] = 0.25 * (learns and data.n_deletions > 0)
+        mixes["deletions"] = 0.4 * (learns and data.n_deletions > 0)
         mixes["rates"], mixes["concentrations"] = learns and data.learns_rates, learns
         return mixes
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Bools, Floats, Ints, aligned_zeros, signed
+from ....kernels.arrays import Bools, Floats, Indices, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.simd import load, store
@@ -25,13 +25,18 @@ from .listing import Listing, class_of
 from .priors import INNER, LEAF, TRUNK
 from .tumour import Tumour, count_leaves, is_under
 
-_UPPER, _LOWER = (INNER, INNER, TRUNK, TRUNK), (LEAF, INNER, LEAF, INNER)
-"""The kinds of the two parts, for each of the four ways in which a branch is split."""
+_UPPER, _LOWER, _COPIES = (
+    (INNER, INNER, TRUNK, TRUNK, INNER),
+    (LEAF, INNER, LEAF, INNER, LEAF),
+    (1, 1, 1, 1, 2),
+)
+"""For each way of splitting a branch: the kinds of its parts, and how many branches the lower stands for."""
+_TWIN = 4
 
 
 class Placement(NamedTuple):
     row: Floats
-    """The newcomer's log-odds for each mutation."""
+    """The log-odds of each mutation in the newcomer; for one that arose within it, in the leaves that have it."""
     logits: Floats
     """Of each mutation falling above the newcomer, if that is placed on its branch."""
     softened: Floats
@@ -51,6 +56,7 @@ class Placement(NamedTuple):
     """The log weight that a branch gives to places below it, and to the place on it."""
     choices: Floats
     deletion_above: Bools
+    saved: Indices
     log_splits: Floats
     """By way of splitting and k: (a + b)_k over the weight of the whole branch, and over B(a, b)."""
 
@@ -72,7 +78,8 @@ def new_placement(tumour: Tumour) -> Placement:
         split=np.zeros(n_nodes),
         choices=np.zeros(2 * n_nodes + 1),
         deletion_above=np.zeros(len(tumour.tree.place) - len(tumour.deletion), bool),
-        log_splits=np.full((4, len(tumour.deletion) + 1), np.nan),
+        saved=np.zeros(n_nodes + len(tumour.tree.place), np.uint32),
+        log_splits=np.full((len(_UPPER), len(tumour.deletion) + 1), np.nan),
     )
 
 
@@ -81,10 +88,15 @@ def forget_concentrations(placement: Placement) -> None:
     placement.log_splits[:] = np.nan
 
 
+@inline
+def _lower(concentrations: Floats, way: int) -> float:
+    return concentrations[_LOWER[way]] * _COPIES[way]
+
+
 @routine
 def _log_split(concentrations: Floats, way: int, count: int, known: Floats) -> float:
     if math.isnan(known[way, count]):
-        upper, lower = concentrations[_UPPER[way]], concentrations[_LOWER[way]]
+        upper, lower = concentrations[_UPPER[way]], _lower(concentrations, way)
         whole = upper if _UPPER[way] == TRUNK else lower
         known[way, count] = math.lgamma(upper + lower + count) - math.lgamma(upper) - math.lgamma(lower)
         known[way, count] += math.lgamma(whole) - math.lgamma(whole + count)
@@ -92,7 +104,9 @@ def _log_split(concentrations: Floats, way: int, count: int, known: Floats) -> f
 
 
 @inline
-def _way(tumour: Tumour, node: int) -> int:
+def _way(tumour: Tumour, node: int, twin: int) -> int:
+    if node == twin:
+        return _TWIN
     return 2 * (tumour.size[node] == tumour.size[tumour.tree.root]) + (node > tumour.tree.root)
 
 
@@ -178,7 +192,7 @@ def _draw_present_place(
 
 @routine
 def _draw_fraction(
-    rng: Generator, tumour: Tumour, branch: int, n_above: int, placement: Placement
+    rng: Generator, tumour: Tumour, branch: int, n_above: int, twin: int, placement: Placement
 ) -> tuple[float, float, float]:
     """log x and log(1 - x), and the log density of logit x where no branch is split.
 
@@ -188,16 +202,16 @@ def _draw_fraction(
     inner, leaf = concentrations[INNER], concentrations[LEAF]
     upper = lower = 1.0
     if branch != NONE:
-        way = _way(tumour, branch)
+        way = _way(tumour, branch, twin)
         upper = concentrations[_UPPER[way]] + n_above
-        lower = concentrations[_LOWER[way]] + (placement.n_mutations[branch] - n_above)
+        lower = _lower(concentrations, way) + (placement.n_mutations[branch] - n_above)
     elif uniform(rng) < 2 / 3:
         upper, lower = inner, leaf if uniform(rng) < 0.5 else inner
     above, beneath = log_beta(rng, upper, lower)
     density = above + beneath
     for way in range(2):
         scale = _log_split(concentrations, way, 0, placement.log_splits)
-        density = log_add(density, scale + inner * above + concentrations[_LOWER[way]] * beneath)
+        density = log_add(density, scale + inner * above + _lower(concentrations, way) * beneath)
     return above, beneath, density - math.log(3)
 
 
@@ -213,7 +227,7 @@ def _weigh_columns(tumour: Tumour, node: int, logit: float, placement: Placement
                 on_branch, further_down = on_branch * (not placement.deletion_above[deletion]), 0.0
             elif deleted == node or is_under(tree, origin, deleted):
                 on_branch = further_down = 0.0
-            elif is_under(tree, deleted, origin):
+            elif is_under(tree, deleted, origin) or is_under(tree, origin, node):
                 placement.inherited[deleted] -= further_down
                 placement.split[deleted] -= further_down * placement.deletion_above[deletion]
         placement.inherited[origin] += further_down
@@ -252,13 +266,19 @@ def _insert(rng: Generator, tumour: Tumour, node: int, branch: int, placement: P
 
 @routine
 def _would_strand_deletion(tumour: Tumour, node: int) -> bool:
-    """Whether pruning the node would leave a deletion on a leaf."""
-    tree = tumour.tree
-    parent = tree.parent[node]
-    if parent != tree.nowhere and tree.n_children[parent] == 2 and tree.child_xor[parent] ^ node < tree.root:
-        for branch in tree.place[len(tumour.deletion) :]:
-            if branch == parent:
-                return True
+    """Whether pruning the node would leave a deletion above one cell only."""
+    tree, n_cells, counted = tumour.tree, tumour.tree.root // 2, False
+    for branch in tree.place[len(tumour.deletion) :]:
+        if branch == tree.nowhere or branch == node or not is_under(tree, node, branch):
+            continue
+        if not counted:
+            count_leaves(tree, tree.n_inner[0], tumour.size)
+        n_left, counted = tumour.size[branch] - tumour.size[node], True
+        for cell in range(n_cells if n_left == 2 else 0):
+            if is_under(tree, cell + n_cells, branch) and is_under(tree, cell, branch):
+                n_left -= not (is_under(tree, cell, node) or is_under(tree, cell + n_cells, node))
+        if n_left == 1:
+            return True
     return False
 
 
@@ -269,13 +289,13 @@ def place(
     data: Data,
     node: int,
     log_absent: float,
-    barred: int,
+    twin: int,
     listing: Listing,
     placement: Placement,
 ) -> None:
     """Draw the place of `node`, whose log-odds are in `placement.row` and whose size is up to date.
 
-    It is left off the tree with weight exp(log_absent). It neither leaves nor joins the branch `barred`.
+    It is left off the tree with weight exp(log_absent). The leaf `twin`, if any, holds the mutations of two.
     """
     tree, concentrations, choices = tumour.tree, tumour.concentrations, placement.choices
     if not data.leaves_lose and _would_strand_deletion(tumour, node):
@@ -285,23 +305,20 @@ def place(
     n_branches, n_inner = _list_branches(tumour, node, listing, placement)
     if present == NONE and parent != tree.nowhere:
         present, n_above = _draw_present_place(rng, tumour, parent, n_branches, placement)
-        if present == barred != NONE:
-            attach(tree, node, parent)
-            return
-    above, beneath, density = _draw_fraction(rng, tumour, present, n_above, placement)
+    above, beneath, density = _draw_fraction(rng, tumour, present, n_above, twin, placement)
     _weigh_columns(tumour, node, above - beneath, placement)
     inherited = placement.inherited
     inherited[tree.root] = 0.0
     for index in range(n_branches):
         branch = placement.branches[index]
         way, count, so_far = (
-            _way(tumour, branch),
+            _way(tumour, branch, twin),
             placement.n_mutations[branch],
             inherited[tree.parent[branch]],
         )
         prior = _log_split(concentrations, way, count, placement.log_splits) - density
-        prior += concentrations[_UPPER[way]] * above + (concentrations[_LOWER[way]] + count) * beneath
-        choices[index] = -math.inf if branch == barred else so_far + prior + placement.split[branch]
+        prior += concentrations[_UPPER[way]] * above + (_lower(concentrations, way) + count) * beneath
+        choices[index] = so_far + prior + placement.split[branch]
         inherited[branch] += so_far + count * placement.relisting[branch]
     for index in range(n_inner + 1):
         inner = tree.order[index]

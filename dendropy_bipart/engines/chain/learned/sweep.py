@@ -9,10 +9,11 @@ from ....kernels.rng import Generator, uniform
 from ..resolving import NONE, Polytomies, new_polytomies
 from ..tempering import Sweeps, rounded, trade
 from .binary import BinaryTree, condense, draw_binary_tree, draw_origins, new_binary_tree
-from .cells import move_cells, move_clades, split_doublet_rows
+from .cells import move_cells, move_clades
 from .concentrations import Occupancy, move_concentrations, new_occupancy
 from .data import Data
 from .deletions import DeletionScratch, draw_deletions, erase_deleted, new_deletion_scratch
+from .doublets import split_doublet_rows
 from .errors import (
     Errors,
     add_mean_rates,
