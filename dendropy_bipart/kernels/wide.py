@@ -91,13 +91,6 @@ def _log(value: Vector, exponent: Vector) -> Vector:
 
 
 @inline
-def softplus(logs: Vector) -> Vector:
-    """log(1 + exp(logs)), for any finite argument."""
-    positive = maximum(logs, 0.0)
-    return positive + _log(exp(logs - 2.0 * positive) + 1.0, 0.0)
-
-
-@inline
 def lane_sum(vector: Vector) -> float:
     lower, upper = halves(vector)
     lower8, upper8 = halves(lower + upper)

@@ -69,7 +69,7 @@ class WarmUp:
             self._after_exploring(chain)
         elif chain.phase == CROSS:
             _hand_over(chain)
-            chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
+            chain.begin(PROBE, _PROBE_SWEEPS if self._model.probes else _EXPLORE_SWEEPS, _PROBE_THINNING)
         elif chain.phase == PROBE:
             self._after_probe(chain)
         elif len(chain.inverse_temperatures) > 1 and chain.stage + 1 < len(_ADAPT_SWEEPS):

@@ -8,9 +8,10 @@ import numpy as np
 from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
+from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, load, maximum, store
 from ....kernels.variates import log_gamma
-from ....kernels.wide import WIDTH, exp, search
+from ....kernels.wide import WIDTH, search
 from ..resolving import NONE, Polytomies, resolve
 from .listing import Listing, class_of
 from .priors import INNER, LEAF, STRAY, TRUNK
@@ -33,6 +34,8 @@ class BinaryTree(NamedTuple):
     leaf: Ints
     """Which, if there is one."""
     log_weight: Floats
+    log_prior: Floats
+    """The weight with its listing factor, while origins are drawn."""
     origin: Ints
     """The branch of each mark."""
     sums: Floats
@@ -47,6 +50,7 @@ def new_binary_tree(tumour: Tumour) -> BinaryTree:
     parent, left, right, order, size = np.zeros((5, n_nodes), np.int64)
     return BinaryTree(
         *(parent, left, right, order, size, np.arange(n_nodes), np.zeros(n_nodes)),
+        log_prior=np.zeros(n_nodes),
         origin=np.zeros(len(tree.place), np.int64),
         sums=aligned_zeros(n_nodes, tumour.mutation_effects.shape[1]),
         running=aligned_zeros(n_nodes * WIDTH),
@@ -135,6 +139,9 @@ def draw_origins(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: in
     sums, running, order = binary.sums, binary.running, binary.order
     stride = sums.shape[1] // WIDTH
     order[n_nodes] = NONE
+    for node in order[:n_nodes]:
+        log_weight = max(binary.log_weight[node], math.log(LEAST_WEIGHT))
+        binary.log_prior[node] = log_weight + listing.factor_logs[listing_class(binary, node)]
     for block in range(-(-n_columns // WIDTH)):
         greatest = load(sums[NONE], block, WIDTH) + binary.log_weight[NONE]
         store(running, n_nodes, greatest)
@@ -146,13 +153,12 @@ def draw_origins(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: in
                 logs = load(sums, binary.left[node] * stride + block, WIDTH)
                 logs += load(sums, binary.right[node] * stride + block, WIDTH)
                 store(sums, node * stride + block, logs)
-            logs += max(binary.log_weight[node], math.log(LEAST_WEIGHT))
-            logs += listing.factor_logs[listing_class(binary, node)]
+            logs += binary.log_prior[node]
             store(running, position, logs)
             greatest = maximum(greatest, logs)
         total = filled(0.0, WIDTH)
         for position in range(n_nodes + 1):
-            total += exp(maximum(load(running, position, WIDTH) - greatest, -700.0))
+            total += rough_exp(load(running, position, WIDTH) - greatest)
             store(running, position, total)
         for lane in range(min(WIDTH, n_columns - block * WIDTH)):
             binary.origin[block * WIDTH + lane] = order[

@@ -78,7 +78,13 @@ def _fill_clade_row(tumour: Tumour, node: int, rows: Floats, inside: Bools, row:
 
 @routine
 def move_clades(
-    rng: Generator, tumour: Tumour, data: Data, rows: Floats, count: int, listing: Listing, placement: Placement
+    rng: Generator,
+    tumour: Tumour,
+    data: Data,
+    rows: Floats,
+    count: int,
+    listing: Listing,
+    placement: Placement,
 ) -> None:
     """Place the clades of `count` random mutations. The rows are those of the halves."""
     tree = tumour.tree

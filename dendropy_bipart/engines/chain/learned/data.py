@@ -43,6 +43,7 @@ class Data(NamedTuple):
     """Of the prior of each rate's typical logit."""
     offsets: Floats
     """Rates by mutations: how far the logit of the user's rate for each lies from the centre."""
+    offset_variances: Floats
     learns_rates: bool
     has_doublets: bool
     n_deletions: int
@@ -77,6 +78,7 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         centres=np.clip(centres, LEAST_LOGIT, GREATEST_LOGITS) if learns_rates else centres,
         scales=np.where(calls.given[::-1], GIVEN_SCALE, GUESSED_SCALE),
         offsets=offsets,
+        offset_variances=logits.var(axis=1),
         learns_rates=learns_rates,
         has_doublets="no-doublets" not in assume and not calls.pooled and n_cells > 2,
         n_deletions=0 if "no-loss" in assume or n_cells < 2 else N_DELETIONS,

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
+from ....kernels.rough import rough_log
 from ....kernels.simd import Vector, filled, fma, load, maximum, store
 from ....kernels.wide import WIDTH, exp, lane_sum, log, times
 from .data import Data
@@ -71,7 +72,7 @@ def fill_log_odds(
             fn, fp = by_fn * errors.cell_odds[FN, cell], by_fp * errors.cell_odds[FP, cell]
             absent = fma(fp, call, 1.0 - call) / (fp + 1.0)
             odds = fma(fn, 1.0 - call, call) / fma(fn, absent, absent)
-            store(rows, cell * n_blocks + block, log(odds) * inverse_temperature)
+            store(rows, cell * n_blocks + block, rough_log(odds) * inverse_temperature)
             empty = times(empty, (absent, filled(0.0, WIDTH)))
         store(stray, block, (load(data.log_stray, block, WIDTH) - log(empty)) * inverse_temperature)
 

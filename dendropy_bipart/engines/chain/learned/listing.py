@@ -61,12 +61,7 @@ def count_classes(tumour: Tumour, listing: Listing) -> None:
 @routine
 def set_spread(tumour: Tumour, data: Data, rate: int, listing: Listing) -> None:
     """Prepare `set_called` to average this rate over the mutations that could have been."""
-    variance = 0.0
-    for offset in data.offsets[rate]:
-        variance += offset * offset
-    spread = math.sqrt(
-        variance / data.n_mutations + (tumour.spreads[rate, MUTATION] ** 2) * data.learns_rates
-    )
+    spread = math.sqrt(data.offset_variances[rate] + tumour.spreads[rate, MUTATION] ** 2)
     for index in range(len(_POINTS)):
         listing.multipliers[index] = math.exp(tumour.logits[rate] + spread * _POINTS[index])
 

@@ -15,9 +15,10 @@ import numpy as np
 from ....kernels.arrays import Bools, Floats, Indices, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
+from ....kernels.rough import softplus
 from ....kernels.simd import load, store
 from ....kernels.variates import log_add, log_beta
-from ....kernels.wide import WIDTH, softplus
+from ....kernels.wide import WIDTH
 from ..resolving import NONE
 from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
 from .data import Data

@@ -7,8 +7,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.rng import Generator, accept
-from ....kernels.variates import normal
+from ....kernels.rng import Generator, accept, uniform
 from .data import Data
 from .errors import Errors, fill_odds, log_cell_likelihood, log_likelihood
 from .listing import (
@@ -23,8 +22,8 @@ from .listing import (
 from .priors import CELL, FN, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
 from .tumour import Tumour, copy
 
-_STEP = 2.4
-"""In standard deviations: the best for a random walk on a normal target."""
+_STEP = 2.0
+"""The mean length of a step, in standard deviations of its target."""
 _CELL_BATCHES = 4
 _SHIFT, _STRETCH, _RECENTRE, _RESPREAD = range(4)
 """Moves on all effects at once. The last two leave every entry's rate as it is."""
@@ -43,7 +42,9 @@ def new_rate_scratch(tumour: Tumour) -> RateScratch:
 
 @inline
 def _step(rng: Generator, spread: float, information: float) -> float:
-    return _STEP * normal(rng) / math.sqrt(1 / spread**2 + information)
+    """Never near 0: such steps would be accepted and achieve nothing."""
+    step = 2 * uniform(rng) - 1
+    return _STEP * (step + math.copysign(0.5, step)) * spread / math.sqrt(1 + information * spread**2)
 
 
 @routine

@@ -33,6 +33,7 @@ from ....kernels.wide import (
     zeros,
 )
 from ..resolving import NONE
+from ..tempering import rounded
 from .binary import (
     LEAST_WEIGHT,
     BinaryTree,
@@ -337,7 +338,8 @@ def rearrange_regions(
         if not region.cut[top] or whole.left[top] == NONE:
             continue
         n_tips = _copy_region(whole, top, region)
-        if n_tips < 3:
+        n_steps = rounded(rng, effort * min(n_tips - 1, _MOST_STEPS))
+        if n_tips < 3 or not n_steps:
             continue
         n_columns = _gather_columns(whole, n_tips, uniform(rng) * n_nodes < 6 * n_tips, region)
         if not n_columns:
@@ -349,7 +351,7 @@ def rearrange_regions(
         else:
             _fill_tips(tree, n_tips, n_blocks, region.plain.tips)
         kind = TRUNK if top == whole.order[0] else INNER
-        for _ in range(int(effort * min(n_tips - 1, _MOST_STEPS) + uniform(rng))):
+        for _ in range(n_steps):
             root = _regraft(
                 rng, region, root, n_tips, n_blocks, is_wide, tumour.concentrations, kind, listing
             )

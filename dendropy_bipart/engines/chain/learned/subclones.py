@@ -17,9 +17,10 @@ import numpy as np
 from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
+from ....kernels.rough import rough_exp, softplus
 from ....kernels.simd import load, store
 from ....kernels.variates import log_beta
-from ....kernels.wide import WIDTH, Numbers, exp, fill_from_logs, new_numbers, softplus
+from ....kernels.wide import WIDTH, Numbers, fill_from_logs, new_numbers
 from ..resolving import NONE
 from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
 from ..subsets import Subset, draw_subset, new_subset
@@ -83,8 +84,8 @@ def _weigh_subsets(tree: Tree, n_nodes: int, dissolved: int, scratch: SubcloneSc
         logits = load(scratch.logits, block, WIDTH)
         softened = softplus(logits)
         store(scratch.softened, block, softened)
-        store(scratch.joins, block, exp(logits - softened))
-        store(scratch.stays, block, exp(0.0 - softened))
+        store(scratch.joins, block, rough_exp(logits - softened))
+        store(scratch.stays, block, rough_exp(0.0 - softened))
     for node in scratch.nodes[:n_nodes]:
         parent, joins, stays = _parent(tree, node, dissolved), scratch.joins[node], scratch.stays[node]
         scratch.log_total[parent] += scratch.softened[node]
