@@ -74,7 +74,7 @@ class Case:
             self.run(method)
         return json.loads(self.path(method).read_text())
 
-    def run(self, method: str, max_time: float = 20.0, threads: int = 1) -> None:
+    def run(self, method: str, **settings: float) -> None:
         """Run one of `METHODS`, or "tree", and keep the result."""
         if method == "tree":
             result = {
@@ -83,18 +83,16 @@ class Case:
                 )
             }
         else:
-            result = self._bootstrap() if method == "bootstrap" else self._annotate(method, max_time, threads)
+            result = self._bootstrap() if method == "bootstrap" else self._annotate(method, settings)
         self.cache.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=self.cache, suffix=".part", delete=False) as draft:
             json.dump(result, draft)
         Path(draft.name).replace(self.path(method))
 
-    def _annotate(self, method: str, max_time: float, threads: int) -> dict:
+    def _annotate(self, method: str, settings: dict) -> dict:
         tree, genotypes = self.tree(), self.genotypes(rates=method != "no-rates")
         clades, started = clades_of(tree), time.perf_counter()
-        support = bp.annotate(
-            tree, genotypes, seed=self.seed, max_time=max_time, threads=threads, **MODELS[method]
-        )
+        support = bp.annotate(tree, genotypes, seed=self.seed, **settings, **MODELS[method])
         seconds = time.perf_counter() - started
         cells = (frozenset(names.split(",")) for names in support.clades["cells"])
         values = dict(zip(cells, support.clades["support"], strict=True))

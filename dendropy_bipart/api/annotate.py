@@ -122,7 +122,6 @@ class Job:
 
     def run(self, settings: Settings, team: Team, control: Control) -> Support:
         """Run on rank 0, while any other ranks `assist`."""
-        self.genotypes.require_rates()
         started, chosen = time.perf_counter(), replace(settings, model=_choose_model(settings, control))
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
         observed, plan = _observed(self.genotypes, chosen), None

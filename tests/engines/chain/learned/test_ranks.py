@@ -1,0 +1,130 @@
+"""On data drawn from the model's own prior, the ranks of the true parameters among the chain's are uniform."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+
+from dendropy_bipart.engines.chain.learned import priors
+from dendropy_bipart.engines.chain.learned.data import new_data
+from dendropy_bipart.engines.chain.learned.model import LearnedModel
+from dendropy_bipart.engines.chain.state import node_limit
+from dendropy_bipart.model.soft_calls import SoftCalls
+
+from .running import run_moves
+
+N_CELLS, N_MUTATIONS, N_DELETIONS = 5, 18, 3
+GUESSES = (0.15, 0.03)
+DOUBLET_PRIOR, DELETION_PRIOR = (1.0, 4.0), (0.4, 4.0)
+N_TUMOURS, N_DRAWS, THINNING = 300, 19, 24
+
+
+def truncated(draw, low, high):
+    while not low <= (value := draw()) <= high:
+        pass
+    return value
+
+
+def random_tree(rng, leaves):
+    tree = [frozenset(leaves[:1])]
+    for leaf in leaves[1:]:
+        target = tree[rng.integers(len(tree))]
+        tree = [
+            *(clade | {leaf} if clade > target else clade for clade in tree),
+            target | {leaf},
+            frozenset([leaf]),
+        ]
+    return tree
+
+
+def draw_rate(rng, rate, truth):
+    centre, name = logit(GUESSES[rate]), ("fn", "fp")[rate]
+    logits = truncated(
+        lambda: centre + priors.GIVEN_SCALE * rng.standard_t(priors.DEGREES),
+        priors.LEAST_LOGIT,
+        priors.GREATEST_LOGITS[rate],
+    )
+    for side, shape in (("cells", (N_CELLS, 1)), ("mutations", N_MUTATIONS)):
+        spread = truncated(
+            lambda: rng.normal(0, priors.SPREAD_SCALE), priors.LEAST_SPREAD, priors.GREATEST_SPREAD
+        )
+        truth[f"{name}_spread_{side}"], logits = spread, logits + rng.normal(0, spread, shape)
+    truth[name] = expit(logits).mean()
+    return expit(logits)
+
+
+def draw_tumour(rng):
+    """The calls, and the true values. None where the model rules the tumour out."""
+    truth, cells = {}, np.arange(N_CELLS)
+    doubled = rng.random(N_CELLS) < rng.beta(*DOUBLET_PRIOR)
+    leaves = [*cells, *(cells[doubled] + N_CELLS)]
+    tree, concentrations = random_tree(rng, leaves), []
+    for kind, name in enumerate(("leaf", "inner", "trunk", "stray")):
+        centre, scale = priors.CONCENTRATION_CENTRES[kind], priors.CONCENTRATION_SCALES[kind]
+        drawn = truncated(lambda: rng.lognormal(centre, scale), priors.LEAST_CONCENTRATIONS[kind], np.inf)  # noqa: B023
+        concentrations.append(truth.setdefault(f"concentration_{name}", drawn))
+    kinds = [0 if len(clade) == 1 else 2 if len(clade) == len(leaves) else 1 for clade in tree] + [3]
+    origins = rng.choice(len(kinds), N_MUTATIONS, p=rng.dirichlet(np.take(concentrations, kinds)))
+    inner = [clade for clade in tree if len(clade) > 1]
+    deleted = [*(inner[index] for index in rng.integers(len(inner), size=N_DELETIONS)), frozenset()]
+    shares = rng.dirichlet([DELETION_PRIOR[0]] * N_DELETIONS + [DELETION_PRIOR[1]])
+    deletions = rng.choice(N_DELETIONS + 1, N_MUTATIONS, p=shares)
+    if any(len({leaf % N_CELLS for leaf in deleted[deletion]}) == 1 for deletion in deletions):
+        return None
+    fn, fp = draw_rate(rng, priors.FN, truth), draw_rate(rng, priors.FP, truth)
+    chances = np.tile(rng.random(N_MUTATIONS), (N_CELLS, 1))
+    for column in np.flatnonzero(origins < len(tree)):
+        present = np.isin(
+            cells, [leaf % N_CELLS for leaf in tree[origins[column]] - deleted[deletions[column]]]
+        )
+        chances[:, column] = np.where(present, 1 - fn[:, column], fp[:, column])
+    calls = np.where(rng.random(chances.shape) < 0.1, np.nan, rng.random(chances.shape) < chances)
+    counts = {
+        "doublets": doubled.sum(),
+        "strays": np.sum(origins == len(tree)),
+        "deleted": np.sum(deletions < N_DELETIONS),
+    }
+    return calls, truth | counts | {"branches": len(set(origins))}
+
+
+def draws_for(calls, seed):
+    soft = SoftCalls(calls, *(np.full(N_MUTATIONS, rate) for rate in GUESSES[::-1]), given=(True, True))
+    vars(soft)["called"] = np.ones(N_MUTATIONS, bool)  # Every site is listed here, even one with no call.
+    data = new_data(soft, (), least_calls=0)._replace(n_deletions=N_DELETIONS)
+    data.doublet_prior[:], data.deletion_prior[:] = DOUBLET_PRIOR, DELETION_PRIOR
+    model = LearnedModel(soft, data=data)
+    mix = model.mixes(None, annealing=False)
+    kept = run_moves(
+        model, model.first_replica(), mix, (N_DRAWS + 5) * THINNING, seed=seed, thinning=THINNING
+    )[0][5:]
+    nowhere, states = node_limit(2 * N_CELLS, N_MUTATIONS + N_DELETIONS), kept["state"]
+    origins = states[:, nowhere : nowhere + N_MUTATIONS]
+    return {name: kept["trace"][name] for name in kept["trace"].dtype.names} | {
+        "doublets": (states[:, N_CELLS : 2 * N_CELLS] != nowhere).sum(axis=1),
+        "strays": (origins == nowhere).sum(axis=1),
+        "deleted": (states[:, -N_MUTATIONS:] < N_DELETIONS).sum(axis=1),
+        "branches": np.array([len(set(row)) for row in origins]),
+    }
+
+
+def rank_table(n_tumours, seed=0):
+    """For each quantity, its ranks spread uniformly over 0 to 1; ties fall at random."""
+    rng, ranks = np.random.default_rng(seed), {}
+    for number in range(n_tumours):
+        while (tumour := draw_tumour(rng)) is None:
+            pass
+        for name, draws in draws_for(tumour[0], number).items():
+            lower, tied = np.sum(draws < tumour[1][name]), np.sum(draws == tumour[1][name])
+            ranks.setdefault(name, []).append((lower + rng.random() * (tied + 1)) / (N_DRAWS + 1))
+    return ranks
+
+
+@pytest.fixture(scope="module")
+def ranks():
+    return rank_table(N_TUMOURS)
+
+
+def test_the_ranks_of_the_true_values_are_uniform(ranks):
+    assert len(ranks) == 14
+    chances = {name: stats.kstest(values, "uniform").pvalue for name, values in ranks.items()}
+    assert min(chances.values()) > 0.01 / len(ranks), chances

@@ -1,0 +1,72 @@
+"""Random variates, rough functions and references, against NumPy and SciPy."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from dendropy_bipart.kernels.jit import kernel
+from dendropy_bipart.kernels.references import Reference
+from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.kernels.rough import rough_exp, rough_log, softplus
+from dendropy_bipart.kernels.simd import load, store
+from dendropy_bipart.kernels.variates import log_beta, log_gamma, normal
+
+
+@kernel
+def _draw(rng, shape, out):
+    for row in out:
+        row[0], row[1], row[2] = normal(rng), log_gamma(rng, shape), log_beta(rng, shape, 2.0)[0]
+
+
+@pytest.mark.parametrize("shape", [0.02, 0.7, 1.0, 40.0])
+def test_variates_have_their_distributions(shape):
+    out = np.zeros((50_000, 3))
+    _draw(new_generator(1), shape, out)
+    shares = (
+        stats.norm.cdf(out[:, 0]),
+        stats.loggamma.cdf(out[:, 1], shape),
+        stats.beta.cdf(np.exp(out[:, 2]), shape, 2),
+    )
+    assert min(stats.kstest(share, "uniform").pvalue for share in shares) > 0.001
+
+
+@kernel
+def _apply(values, out):
+    for block in range(len(values) // 16):
+        logs = load(values, block, 16)
+        store(out[0], block, rough_exp(logs))
+        store(out[1], block, rough_log(rough_exp(logs)))
+        store(out[2], block, softplus(logs * logs * logs))
+
+
+def test_rough_functions_have_eight_digits():
+    values, out = np.append(np.linspace(-700, 700, 1600), np.linspace(-3, 3, 1600)), np.zeros((3, 3200))
+    _apply(values, out)
+    np.testing.assert_allclose(out[0], np.exp(values), rtol=1e-8)
+    np.testing.assert_allclose(out[1], values, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(out[2], np.logaddexp(0, values**3), rtol=1e-14, atol=1e-8)
+
+
+class Inner(NamedTuple):
+    cube: np.ndarray
+    flag: bool
+
+
+class Outer(NamedTuple):
+    count: int
+    inner: Inner
+    narrow: np.ndarray
+
+
+@kernel
+def _read(outer):
+    outer.narrow[-1] = outer.inner.cube[1, 2, 3] + outer.count * outer.inner.flag
+    return outer.inner.cube.shape
+
+
+def test_a_reference_reads_and_writes_what_the_tuple_holds():
+    outer = Outer(-3, Inner(np.arange(60.0).reshape(3, 4, 5), True), np.zeros(2, np.uint32))
+    assert _read(Reference(outer)) == (3, 4, 5)
+    assert outer.narrow.tolist() == [0, 30]
