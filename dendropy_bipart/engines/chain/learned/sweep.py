@@ -30,6 +30,9 @@ from .regions import Region, new_region, rearrange_regions
 from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
 from .tumour import Tumour, load_tumour, new_tumour, save_tumour
 
+_SETTLING = 32
+"""Sweeps of each stage before deletions move. They would else seize on gaps that the rates have yet to explain."""
+
 
 class Workspace(NamedTuple):
     """One thread's working memory."""
@@ -74,6 +77,7 @@ def sweep(
     parameters: Floats,
     inverse_temperature: float,
     mix: Records,
+    settled: bool,
     data: Data,
     space: Workspace,
 ) -> float:
@@ -92,7 +96,7 @@ def sweep(
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
     n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)
     summed = uniform(rng) < mix.origins
-    if summed and uniform(rng) < mix.deletions:
+    if summed and settled and uniform(rng) < mix.deletions:
         draw_deletions(rng, tumour, data, binary, n_nodes, listing, space.deletions)
     erase_deleted(tumour, binary, n_nodes)
     if summed:
@@ -148,7 +152,14 @@ def advance(
     for number in range(sweeps.first, sweeps.stop):
         for level, row in enumerate(rows):
             log_weights[row] = sweep(
-                rng, states[row], parameters[row], inverse_temperatures[level], mixes[level], data, space
+                rng,
+                states[row],
+                parameters[row],
+                inverse_temperatures[level],
+                mixes[level],
+                number >= _SETTLING,
+                data,
+                space,
             )
         trade(rng, number, inverse_temperatures, log_weights, rows, tally)
         if (number + 1) % sweeps.thinning:
