@@ -68,8 +68,8 @@ def test_bad_input_is_reported_once(mpi, folder):
 
 FAILING_RANK = """
 import runpy
-from dendropy_bipart.exact.summation import Summation
-from dendropy_bipart.parallel import launched_rank
+from dendropy_bipart.engines.exact.summation import Summation
+from dendropy_bipart.runtime.parallel import launched_rank
 if launched_rank() == 2:
     Summation.add_trees = lambda *arguments: 1 / 0
 runpy.run_module("dendropy_bipart.exact", run_name="__main__")
