@@ -1,4 +1,4 @@
-"""Accuracy, convergence and speed of the Markov chain."""
+"""Accuracy, convergence and speed of the Markov chain under the published model."""
 
 import argparse
 import contextlib
@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 import dendropy_bipart as bp
-from dendropy_bipart.engines.chain.chain import SAMPLE, Chain
+from dendropy_bipart.engines.chain.chain import SAMPLE
 from dendropy_bipart.engines.chain.published import sweep
-from dendropy_bipart.engines.chain.published.data import new_data
-from dendropy_bipart.engines.chain.published.move_schedule import Costs
+from dendropy_bipart.engines.chain.published.model import PublishedModel
 from dendropy_bipart.engines.chain.runner import Runner
+from dendropy_bipart.engines.chain.warmup import WarmUp
 from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.runtime.parallel import Team
 from dendropy_bipart.trees.nodes import match_tree
@@ -42,7 +42,8 @@ def grid(options: argparse.Namespace) -> None:
             data = bp.simulate(8, mutations, fp=0.001, fn=fn, missing=missing, seed=seed)
             pairs = [(data.truth.index[data.truth[name] == 1], name) for name in data.truth]
             sampled, exact = (
-                bp.annotate(data.tree, data.genotypes, method=m, seed=seed) for m in ("mcmc", "exact")
+                bp.annotate(data.tree, data.genotypes, model="published", method=m, seed=seed)
+                for m in ("mcmc", "exact")
             )
             found = sampled.query(pairs)
             f += zip(abs(found["probability"] - exact.query(pairs)["probability"]), found["se"], strict=True)
@@ -65,7 +66,9 @@ def rivals(options: argparse.Namespace) -> None:
     for seed in range(options.first_case, options.first_case + 100):
         genotypes, trees = rival_case(seed)
         sets = CellSets.concatenate([match_tree(tree, genotypes).sets() for tree in trees])
-        sampled = bp.annotate(trees[seed // 5 % 2], genotypes, method="mcmc", seed=seed, max_time=30)
+        sampled = bp.annotate(
+            trees[seed // 5 % 2], genotypes, model="published", method="mcmc", seed=seed, max_time=30
+        )
         exact = (
             bp.annotate(None, genotypes, method="exact", tolerance=1e-4).posterior.values(sets).support.value
         )
@@ -90,6 +93,8 @@ def melanoma(options: argparse.Namespace) -> None:
             "0.075",
             "--seed",
             "1",
+            "--model",
+            "published",
         ]
         ours = best_time(
             lambda: subprocess.run(["dendropy-bipart", *words, "-o", f"{scratch}/o.nex", "-q"], check=True), 1
@@ -128,7 +133,7 @@ def real(options: argparse.Namespace) -> None:
         genotypes, tree = real_data(options, name)
         results = []
         for seed in range(1, options.seeds + 1):
-            results.append(bp.annotate(tree, genotypes, seed=seed))
+            results.append(bp.annotate(tree, genotypes, model="published", seed=seed))
             print(
                 f"{name}, {results[-1].provenance['seconds']:.1f} s. {results[-1].posterior.verdict()}",
                 flush=True,
@@ -146,9 +151,10 @@ def real(options: argparse.Namespace) -> None:
 
 
 def _sweep_nanoseconds(log_odds: np.ndarray) -> float:
-    data, chain = new_data(log_odds), Chain.start(log_odds, 1, 1)
-    runner, count = Runner(data, Team(1)), max(5, 10**7 // log_odds.size)
-    chain.inverse_temperatures, chain.mixes = np.ones(1), np.array([Costs(data).mix(0.2, 0.2)])
+    model = PublishedModel(log_odds)
+    chain = WarmUp(model, None).start(1, 1)
+    runner, count = Runner(model, Team(1)), max(5, 10**7 // log_odds.size)
+    chain.inverse_temperatures = np.ones(1)
     chain.begin(SAMPLE, 0)
     runner.sweep(chain, count)
     return best_time(lambda: runner.sweep(chain, count), 2) / count / log_odds.size * 1e9
@@ -168,7 +174,20 @@ def scaling(options: argparse.Namespace) -> None:
             ["dendropy-bipart", "simulate", "-o", "s", "--cells", "3000", "--mutations", "3000", "-q"],
             check=True,
         )
-        words = ["annotate", "s.tsv", "s.nwk", "--fp", "0.001", "--fn", "0.2", "--max-time", "10", "-q"]
+        words = [
+            "annotate",
+            "s.tsv",
+            "s.nwk",
+            "--fp",
+            "0.001",
+            "--fn",
+            "0.2",
+            "--max-time",
+            "10",
+            "-q",
+            "--model",
+            "published",
+        ]
         seconds = best_time(lambda: subprocess.run(["dendropy-bipart", *words], check=False), 1)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
     print(f"The whole command at 3,000 by 3,000 with --max-time 10: {seconds:.0f} s, {peak:.2f} GB")
@@ -184,5 +203,5 @@ if __name__ == "__main__":
     parser.add_argument(
         "--replicates", type=int, default=100, help="of ScisTree2 0.5.1, installed apart; 0 for none"
     )
-    bp.annotate(None, bp.Genotypes.from_probabilities(np.full((3, 3), 0.5)), method="mcmc")
+    bp.annotate(None, bp.Genotypes.from_probabilities(np.full((3, 3), 0.5)), model="published", method="mcmc")
     run_parts(parser, grid, rivals, melanoma, real, scaling)

@@ -47,7 +47,9 @@ def authors(options: argparse.Namespace) -> None:
             lambda: subprocess.run([sys.executable, source / "exact_partf.py", *words], check=True), 1
         )
     ours = best_time(lambda: whole_table(genotypes.log_odds), 10)
-    print(f"Our value: {bp.annotate(None, genotypes).probability(pair['clade'], pair['mutation'])}")
+    print(
+        f"Our value: {bp.annotate(None, genotypes, model='published').probability(pair['clade'], pair['mutation'])}"
+    )
     print(
         f"One entry by the authors: {theirs:.1f} s. Our whole table: {ours * 1e3:.1f} ms. {theirs / ours:,.0f} times."
     )

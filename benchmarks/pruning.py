@@ -69,7 +69,7 @@ def sublines(options: argparse.Namespace) -> None:
         chosen = genotypes.select(np.random.default_rng(seed).choice(genotypes.cells, n_cells, replace=False))
         exact = bp.annotate(None, chosen, method="exact")
         found, wanted = (
-            bp.annotate(exact.tree, chosen, method="mcmc", seed=1).values.probability,
+            bp.annotate(exact.tree, chosen, model="published", method="mcmc", seed=1).values.probability,
             exact.values.probability,
         )
         errors = np.abs(found.value - wanted.value)

@@ -33,7 +33,8 @@ def estimates(n_mutations: int, fn: float, missing: float, seed: int) -> pd.Data
     pairs = [(data.truth.index[data.truth[name] == 1], name) for name in data.truth]
     methods = {"exact": {"method": "exact"}} | {name: settings for name, (_, settings) in SERIES.items()}
     results = {
-        name: bp.annotate(data.tree, data.genotypes, seed=seed, **chosen) for name, chosen in methods.items()
+        name: bp.annotate(data.tree, data.genotypes, model="published", seed=seed, **chosen)
+        for name, chosen in methods.items()
     }
     return pd.DataFrame({name: result.query(pairs)["probability"] for name, result in results.items()})
 
@@ -111,7 +112,7 @@ def speed(device: str, most_seconds: float) -> Figure:
             if max(times.values(), default=0) < most_seconds:
                 times[count] = _seconds(job, count)
         panel.plot(list(times), list(times.values()), "o-", color=colour, label=name)
-    whole = min(_seconds(bp.annotate, data.tree, data.genotypes, seed=1) for _ in range(2))
+    whole = min(_seconds(bp.annotate, data.tree, data.genotypes, model="published", seed=1) for _ in range(2))
     panel.axhline(whole, color="black", linestyle="--", label="Markov chain: every value to ±0.01")
     panel.legend(frameon=False, loc="lower right")
     panel.set_title("24 simulated cells by 1,689 mutations", fontsize=10)

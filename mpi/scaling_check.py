@@ -43,7 +43,7 @@ def main() -> int:
             "1",
         ]
         bp.annotate(
-            None, data.genotypes.select(data.genotypes.cells[:3])
+            None, data.genotypes.select(data.genotypes.cells[:3]), model="published"
         )  # Compiles, so that no run is timed doing so.
         print("ranks\tseconds\tefficiency\tdifference")
         for ranks in options.ranks:

@@ -17,8 +17,10 @@ import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart import cli
+from dendropy_bipart.engines.chain.runner import Runner
 from dendropy_bipart.io.trees.newick import parse_trees
 from dendropy_bipart.model.cell_sets import CellSets
+from dendropy_bipart.runtime.control import Control
 
 TESTS = Path(__file__).parent
 REFERENCE = TESTS / "reference"
@@ -29,6 +31,7 @@ CASES = {
 TABLE = "cell\tTP53\tKRAS\tAPC\nc_1\t1\t1\t0\nc_2\t1\t1\t3\nc_3\t1\t0\t1\nc_4\t0\t?\t1\n"
 TREE = "((c_1,c_2),(c_3,c_4));\n"
 RATES = ("--fp", "0.01", "--fn", "0.2")
+PUBLISHED = ("--model", "published")
 
 
 def reference_genotypes(name):
@@ -102,6 +105,19 @@ def command(*arguments):
         except SystemExit as ending:
             return Outcome(ending.code or 0, out.getvalue(), err.getvalue())
     raise AssertionError("the command did not exit")
+
+
+def stop_after(patch, sweeps):
+    """Make time run out once each run has made so many sweeps, warm-up included."""
+    made, sweep_runs = [0], Runner.sweep
+
+    def counting(runner, chain, count):
+        count = min(count, sweeps - made[0])
+        made[0] += count
+        sweep_runs(runner, chain, count)
+
+    patch.setattr(Runner, "sweep", counting)
+    patch.setattr(Control, "seconds_left", property(lambda self: 100.0 * (made[0] < sweeps)))
 
 
 def figtree_labels(path):

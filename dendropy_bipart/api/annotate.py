@@ -1,6 +1,5 @@
 """Choose an engine, run it, and put the result on the tree."""
 
-import hashlib
 import json
 import os
 import platform
@@ -36,6 +35,7 @@ from ..trees.fitting import Fitter
 from ..trees.inferred import Inferred
 from ..trees.nodes import build_tree, match_tree
 from ..version import __version__
+from .fingerprints import input_digest
 from .support import Support
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def annotate(
     checkpoint: PathLike | None = None,
     **settings: Any,
 ) -> Support:
-    """Compute the Bi-partition Function, and fill `node.annotations` of `tree` in place.
+    """Compute every clade's support and every mutation's f, and fill `node.annotations` of `tree` in place.
 
     Leaves are matched to cells by name, and an unrooted tree is rooted, in place, where the matrix fits
     best. A path is read as the command reads it. With None for `tree`, the result is on the tree of all
@@ -76,7 +76,8 @@ def annotate(
         job = Job.fitted(tree, fitter)
     if checkpoint is not None:
         check_outputs([Path(checkpoint)], force=True)
-        saved = CheckpointFile(Path(checkpoint), job.fingerprint(), resume=True)
+        saved = CheckpointFile(Path(checkpoint), job.fingerprint, chosen, resume=True)
+    chosen = job.settle(chosen, saved)
     support = job.run(chosen, Team(chosen.threads), Control(progress, saved, resuming=saved is not None))
     if saved and support.converged:
         saved.discard()
@@ -85,7 +86,7 @@ def annotate(
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Input that has passed every check."""
+    """Input that has passed the checks that every model needs."""
 
     genotypes: Genotypes
     tree: dendropy.Tree | None
@@ -114,15 +115,34 @@ class Job:
         nodes = None if tree is None else match_tree(tree, genotypes)
         return cls(genotypes, tree, nodes)
 
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256(self.genotypes.log_odds.data)
-        shape = None if self.nodes is None else [self.nodes.parent.tolist(), self.nodes.cell.tolist()]
-        digest.update(json.dumps([self.genotypes.cells, self.genotypes.mutations, shape]).encode())
-        return digest.hexdigest()
+    def fingerprint(self, model: str) -> str:
+        return input_digest(self.genotypes, self.nodes, model)
+
+    def settle(self, settings: Settings, checkpoint: CheckpointFile | None = None) -> Settings:
+        """Name the model, and refuse input that it cannot take."""
+        model, genotypes = checkpoint.model if checkpoint else settings.chosen_model, self.genotypes
+        if model == Model.PUBLISHED:
+            genotypes.require_rates()
+            check_certain_entries(genotypes)
+        elif not (genotypes.log_odds > 0).any():
+            raise InputError(
+                "no entry speaks for a mutation, so the learned model has nothing to learn from. "
+                "Check the file, and that the options choose the part of it that holds the data."
+            )
+        elif (
+            Assumption.KNOWN_RATES in settings.assume
+            and genotypes.are_calls
+            and (genotypes.fp is None or genotypes.fn is None)
+        ):
+            raise InputError(
+                "--assume known-rates needs the rates. Give --fp and --fn, or let them be learned."
+            )
+        return replace(settings, model=model)
 
     def run(self, settings: Settings, team: Team, control: Control) -> Support:
-        """Run on rank 0, while any other ranks `assist`."""
-        started, chosen = time.perf_counter(), replace(settings, model=_choose_model(settings, control))
+        """Run on rank 0 with the settings from `settle`, while any other ranks `assist`."""
+        assert settings.model is not None
+        started, chosen = time.perf_counter(), settings
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
         observed, plan = _observed(self.genotypes, chosen), None
         if isinstance(observed, np.ndarray):
@@ -150,27 +170,13 @@ def assist(team: Team) -> None:
     _solve(observed, settings, None, None, None, team, Control(interrupt=team.interrupt))
 
 
-def _choose_model(settings: Settings, control: Control) -> str:
-    resumed = control.checkpoints.model if control.checkpoints else None
-    if resumed and settings.needed_model not in (None, resumed):
-        raise InputError(
-            f"the checkpoint is of --model {resumed}. Resume with that, or start afresh with --force."
-        )
-    return resumed or settings.needed_model or Model.LEARNED
-
-
 def _observed(genotypes: Genotypes, settings: Settings) -> "Floats | SoftCalls":
     """The data as the model takes them: log-odds for the published one."""
     if settings.model == Model.PUBLISHED:
-        genotypes.require_rates()
-        check_certain_entries(genotypes)
         return genotypes.log_odds
     from ..model.soft_calls import soft_calls
 
-    known = Assumption.KNOWN_RATES in settings.assume
-    if known and genotypes.are_calls and (genotypes.fp is None or genotypes.fn is None):
-        raise InputError("--assume known-rates needs the rates. Give --fp and --fn, or let them be learned.")
-    return soft_calls(genotypes, known=known)
+    return soft_calls(genotypes, known=Assumption.KNOWN_RATES in settings.assume)
 
 
 def _choose_method(

@@ -38,19 +38,20 @@ class Support(Result):
         return support
 
     def probability(self, clade: Iterable[object], mutation: object) -> float:
-        """The probability that `mutation` is in exactly the cells of `clade`, on the tree or not.
+        """The probability that `mutation` seeds exactly the cells of `clade`, on the tree or not.
 
-        Raises `Unfinished` if the value is short of the accuracy asked for.
+        It is NaN for a mutation that takes no part. Raises `Unfinished` if the value is short of the
+        accuracy asked for.
         """
         asked = Questions.resolve([(clade, mutation)], self.genotypes)
-        return self._converged_value(self.posterior.pairs(asked.sets, asked.mutations), "probability")
+        return self._converged_value(self._pairs(asked), "probability")
 
     def query(self, pairs: Iterable[Pair]) -> pd.DataFrame:
         """A row of mutation, clade, probability, se and converged for each (clade, mutation)."""
         return self.answer(Questions.resolve(pairs, self.genotypes))
 
     def answer(self, questions: Questions) -> pd.DataFrame:
-        estimate = self.posterior.pairs(questions.sets, questions.mutations)
+        estimate = self._pairs(questions)
         return pd.DataFrame(
             {
                 "mutation": [self.genotypes.mutations[column] for column in questions.mutations],
@@ -61,8 +62,12 @@ class Support(Result):
             }
         )
 
+    def _pairs(self, questions: Questions) -> Estimate:
+        estimate = self.posterior.pairs(questions.sets, questions.mutations)
+        return estimate.without(~self.called[questions.mutations])
+
     def clade_support(self, clade: Iterable[object]) -> float:
-        """The probability that some mutation is in exactly these cells; NaN for a trivial clade.
+        """The probability that some mutation seeds exactly these cells; NaN for a trivial clade.
 
         Raises `Unfinished` if the value is short of the accuracy asked for.
         """
@@ -103,7 +108,8 @@ class Support(Result):
         return draw(self, colour)
 
     def __repr__(self) -> str:
-        return f"<Support ({self.method}): {len(self.nodes):,} nodes, {len(self.genotypes.mutations):,} mutations>"
+        sizes = f"{len(self.nodes):,} nodes, {len(self.genotypes.mutations):,} mutations"
+        return f"<Support ({self.model}, {self.method}): {sizes}>"
 
 
 def load(path: PathLike) -> Support:

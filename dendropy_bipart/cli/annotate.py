@@ -13,6 +13,7 @@ from ..io.hdf5.checkpoint import CheckpointFile
 from ..io.hdf5.results import is_hdf5, write_input
 from ..io.outputs import check_outputs, claiming, replacing
 from ..report.files import check_threshold, restore, result_paths
+from ..report.findings import describe_findings
 from ..report.summary import describe_clades, describe_run
 from ..runtime.control import Control
 from ..runtime.parallel import Team
@@ -68,7 +69,8 @@ def annotate_files(
         replaceable, resumable = outputs.force or saved.exists(), outputs.resume and stored.exists()
         check_outputs(paths, force=replaceable or resumable)
         job, description = inputs.job()
-        checkpoint = CheckpointFile(saved, job.fingerprint(), resume=outputs.resume)
+        checkpoint = CheckpointFile(saved, job.fingerprint, settings, resume=outputs.resume)
+        settings = inputs.settle(job, settings, checkpoint)
         earlier = earlier_result(stored, job, settings, replaceable=replaceable) if resumable else None
         outputs.tell(description)
         if earlier and not saved.exists():
@@ -115,6 +117,7 @@ def _restore(finished: Support, output: Path, outputs: Outputs) -> None:
     outputs.tell(
         f"{output.with_suffix('.h5')} is a finished run of this input, so nothing was computed.",
         finished.posterior.verdict(),
+        *describe_findings(finished),
         describe_clades(finished),
         _wrote(written) if written else "No file was changed.",
     )

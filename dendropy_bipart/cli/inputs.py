@@ -8,8 +8,10 @@ import dendropy
 from ..api.annotate import Job
 from ..errors import InputError, naming
 from ..io.groups import read_groups
+from ..io.hdf5.checkpoint import CheckpointFile
 from ..io.pairs import split_names
 from ..io.trees.any_tree import read_inferred, was_joined
+from ..runtime.settings import Settings
 from ..trees.fitting import TREE_CELLS, Fitter
 from ..trees.inferred import CellTree, Inferred
 from ..trees.nodes import leaf_names
@@ -59,3 +61,11 @@ class Inputs(MatrixInputs):
             raise InputError("--outgroup, --leaves and --tree-index need a tree. Give one after the matrix.")
         with naming(" and ".join(str(path) for path in (self.matrix, self.tree) if path)):
             return Job.fitted(tree, fitter), fitter.describe()
+
+    def settle(self, job: Job, settings: Settings, checkpoint: CheckpointFile | None = None) -> Settings:
+        """`Job.settle`, naming the matrix in any error."""
+        try:
+            return job.settle(settings, checkpoint)
+        except InputError as error:
+            anew = " An .h5 file holds its own rates, so `pack` the matrix again to change them."
+            raise InputError(f"{self.matrix}: {error}{anew if self.is_stored else ''}") from None

@@ -23,10 +23,14 @@ MATRIX_OPTIONS = {
         Path, Argument(help="Cells by mutations, in any known format, or an .h5 file of ours.")
     ],
     "fp": input_option(
-        str | None, "False-positive rate of calls, or a file with one for each mutation.", metavar="RATE"
+        str | None,
+        "False-positive rate of calls, or a file with one for each mutation; the learned model needs none.",
+        metavar="RATE",
     ),
     "fn": input_option(
-        str | None, "False-negative rate of calls, or a file with one for each mutation.", metavar="RATE"
+        str | None,
+        "False-negative rate of calls, or a file with one for each mutation; the learned model needs none.",
+        metavar="RATE",
     ),
     "format": input_option(
         Format | None, "Needed unless the file declares its format or is a table of calls."

@@ -9,7 +9,7 @@ from ..api.annotate import assist
 from ..errors import InputError
 from ..io.hdf5.results import is_hdf5
 from ..runtime.parallel import launched_team
-from ..runtime.settings import DEFAULT_SECONDS, Settings
+from ..runtime.settings import DEFAULT_SECONDS, Model, Settings
 from . import options as opt
 from .annotate import Outputs, annotate_files
 from .grouping import with_options
@@ -20,9 +20,10 @@ Packed = Annotated[Path, typer.Argument(metavar="INPUT.h5", help="Written by `de
 
 
 _EXACT = opt.EXACT | {
+    "model": Annotated[Model | None, typer.Option(help="Only the published model has exact values.")],
     "max_time": Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Time limit; a day if not given.")
-    ]
+    ],
 }
 _SAMPLERS = {"method": Annotated[Literal["mcmc", "bclt"], typer.Option(help="How to sample.")]}
 
@@ -35,13 +36,16 @@ _SAMPLERS = {"method": Annotated[Literal["mcmc", "bclt"], typer.Option(help="How
     method="exact",
 )
 def exact(packed: Packed, outputs: Outputs, settings: Settings) -> None:
-    """Compute exact support, on all the ranks that mpirun starts, or on this machine without it."""
+    """Compute the published model exactly, on all the ranks that mpirun starts, or on this machine without it."""
     _run(packed, outputs, settings, 86_400)
 
 
 @with_options("outputs", Outputs, opt.OUTPUT)
 @with_options(
-    "settings", Settings, _SAMPLERS | opt.SAMPLING | opt.TIME | opt.SAVING | opt.SCORING, method="mcmc"
+    "settings",
+    Settings,
+    opt.MODEL | _SAMPLERS | opt.SAMPLING | opt.TIME | opt.SAVING | opt.SCORING,
+    method="mcmc",
 )
 def sample(packed: Packed, outputs: Outputs, settings: Settings) -> None:
     """Estimate support by sampling, on all the ranks that mpirun starts, or on this machine without it."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..runtime.settings import Device, Method, Weighting
+from ..runtime.settings import Device, Method, Model, Weighting
 from ..trees.leaves import Leaves
 from .matrix_inputs import MATRIX_OPTIONS, input_option
 
@@ -52,7 +52,20 @@ SCORING = {
 TIME = {"max_time": _computation(float | None, "Time limit; 600 if not given.", metavar="SECONDS")}
 SAVING = {"checkpoint_every": _computation(float, "Time between checkpoints.", metavar="SECONDS")}
 EXACT = {
-    "tolerance": _computation(float, "Largest absolute error of an exact value; 0 sums over every tree.")
+    "tolerance": _computation(
+        float | None,
+        "Largest absolute error of an exact value; 1e-9 if not given, and 0 sums over every tree.",
+    )
+}
+MODEL = {
+    "model": _computation(
+        Model | None, "learned if not given, unless another option or the checkpoint is of the published one."
+    ),
+    "assume": _computation(
+        list[str] | None,
+        "Switch off parts of the learned model: known-rates, no-doublets, no-loss.",
+        metavar="A[,B]",
+    ),
 }
 SAMPLING = {
     "precision": _computation(float, "Largest standard error of a sampled probability or support."),
@@ -63,7 +76,9 @@ SAMPLING = {
     ),
     "weights": _computation(Weighting, "How bclt weighs its trees."),
 }
-ANY_METHOD = {"method": _computation(Method, "auto is exact where that is quick, and otherwise mcmc.")}
+ANY_METHOD = MODEL | {
+    "method": _computation(Method, "auto is mcmc, or for the published model exact where that is quick.")
+}
 ANY_METHOD |= EXACT | SAMPLING | TIME | SCORING
 
 Force = Annotated[bool, Option("--force", help="Replace earlier output.")]

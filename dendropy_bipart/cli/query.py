@@ -64,7 +64,7 @@ def query(
         read, description = inputs.job()
         known = read.genotypes
         questions = read_questions(known, inputs.cells is not None)
-        team = Team(threads)
+        settings, team = inputs.settle(read, settings), Team(threads)
         star = Clades.from_sets(CellSets.none(len(known.cells)))
         job = Job(known, None, star, CellSets.from_rows(np.unique(questions.sets, axis=0)))
         with stopping_on_signals(team.interrupt), showing_progress(quiet) as progress:
@@ -72,6 +72,8 @@ def query(
         if not quiet:
             say(f"{description}\n{describe_run(support)}")
     answers = support.answer(questions)
+    if not (quiet or support.called[questions.mutations].all()):
+        say("The answer is empty for a mutation with no call.")
     if answers["converged"].all():
         write_table(answers.drop(columns="converged"), sys.stdout)
     else:

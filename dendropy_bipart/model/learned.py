@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..kernels.arrays import Floats
 
 
@@ -23,3 +25,11 @@ class Learned:
     """The probability that each cell is a doublet of separate lineages."""
     loss: Floats
     stray: Floats
+
+    @property
+    def warming_up(self) -> bool:
+        """Whether the run stopped before it kept any state, and so has learned nothing."""
+        return bool(np.isnan(self.estimates).any())
+
+    def estimate(self, name: str) -> Floats:
+        return self.estimates[self.names.index(name)]

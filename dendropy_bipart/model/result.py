@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..kernels.arrays import Floats, Ints
+from ..kernels.arrays import Bools, Floats, Ints
 from .clades import Clades
 from .genotypes import Genotypes
 from .learned import Learned
@@ -46,13 +46,48 @@ class Result:
     def model(self) -> str:
         return "learned" if hasattr(self.posterior, "learned") else "published"
 
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """The parts of the learned model that were switched off."""
+        return tuple(self.provenance["settings"].get("assume", ()))
+
+    @cached_property
+    def called(self) -> Bools:
+        """Which mutations take part: under the learned model, only those with a call."""
+        return ~np.isnan(self.learned.stray) if self.learned else np.ones(len(self.genotypes.mutations), bool)
+
     @cached_property
     def rates(self) -> pd.DataFrame:
         """The estimate and the 95% interval of each rate, spread and count that was learned."""
         names, estimates = (
             (self.learned.names, self.learned.estimates) if self.learned else ((), np.zeros((0, 3)))
         )
-        return pd.DataFrame(estimates, pd.Index(names, name="name"), ["estimate", "low", "high"])
+        return pd.DataFrame(
+            self._finding(estimates), pd.Index(names, name="name"), ["estimate", "low", "high"]
+        )
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """One row for each cell: the probability that it is a doublet, its mean fn, and its share missing."""
+        genotypes, learned = self.genotypes, self.learned
+        stated = np.full(len(genotypes.cells), np.nan if genotypes.fn is None else np.mean(genotypes.fn))
+        return pd.DataFrame(
+            {
+                "cell": genotypes.cells,
+                "doublet_probability": self._finding(learned.doublet) if learned else 0.0,
+                "fn": self._rate(learned.cell_rates[0] if learned else stated),
+                "missing": np.mean(genotypes.log_odds == 0, axis=1),
+            }
+        )
+
+    def _finding(self, values: Floats) -> Floats:
+        return values + np.nan if self.learned and self.learned.warming_up else values
+
+    def _rate(self, values: Floats) -> Floats:
+        """Probabilities and clusters have no rate: their entries already allow for all error."""
+        genotypes = self.genotypes
+        has_rates = genotypes.cluster_of is None and (genotypes.are_calls or genotypes.read_model)
+        return self._finding(values) if has_rates else values + np.nan
 
     @property
     def log_z(self) -> float | None:
@@ -112,7 +147,8 @@ class Result:
     def mutations(self) -> pd.DataFrame:
         """One row for each mutation, as in the `.mutations.tsv` file.
 
-        `node` and `runner_up` are None where their f is below `FAIR_PROBABILITY`.
+        `node` and `runner_up` are None where their f is below `FAIR_PROBABILITY`. A mutation that takes no
+        part has NaN for every number.
         """
         estimate, names = self.values.probability, np.array(self.node_names, dtype=object)
         columns = np.arange(len(self.genotypes.mutations))
@@ -121,7 +157,7 @@ class Result:
         others = estimate.value.copy()
         others[best, columns] = 0.0
         second = others.argmax(axis=0)
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "mutation": self.genotypes.mutations,
                 "node": np.where(estimate.value[best, columns] >= FAIR_PROBABILITY, names[best], None),
@@ -134,6 +170,13 @@ class Result:
                 "no_node_probability": np.maximum(1 - placed, 0.0),
             }
         )
+        if learned := self.learned:
+            table["loss_probability"], table["stray_probability"] = map(
+                self._finding, (learned.loss, learned.stray)
+            )
+            table["fn"] = self._rate(learned.mutation_rates[0])
+            table.loc[~self.called, table.select_dtypes(float).columns] = np.nan
+        return table
 
     def leading_mutations(self, node: int) -> Ints:
         """The mutations whose f on a node is converged and fair, the most probable first."""

@@ -16,6 +16,7 @@ from ..io.trees.writing import format_trees, losses, tree_style
 from ..model.result import Result
 from ..trees.annotations import KEYS, SUPPORT, put_on_tree
 from ..trees.nodes import clade_nodes, contract
+from .findings import describe_model, describe_rates
 
 
 def result_paths(path: PathLike, *, report: bool = False) -> list[Path]:
@@ -30,7 +31,7 @@ def result_paths(path: PathLike, *, report: bool = False) -> list[Path]:
 
 def save(result: Result, path: PathLike, *, force: bool) -> None:
     with claiming([Path(path)], force=force), replacing([Path(path)]) as (draft,):
-        write_result(draft, result)
+        write_result(draft, result, describe_rates(result))
 
 
 def check_threshold(collapse: float | None) -> None:
@@ -47,7 +48,7 @@ def write(result: Result, path: PathLike, *, force: bool, collapse: float | None
         claiming(paths, force=force),
         replacing([stored, tree, clades, mutations, *pages]) as (draft, *views),
     ):
-        write_result(draft, result)
+        write_result(draft, result, describe_rates(result))
         return _write_views(result, views, tree, collapse)
 
 
@@ -76,7 +77,8 @@ def _write_views(result: Result, drafts: list[Path], output: Path, collapse: flo
     text, clades, mutations, *pages = drafts
     tree, style = parse_trees(result.nexus, "the result's tree")[0], tree_style(output)
     notes = losses(tree, style) + _finish(tree, result, collapse)
-    text.write_text(format_trees([tree], style, shown=SUPPORT), encoding="utf-8")
+    comment = f"{describe_model(result)} {describe_rates(result)}"
+    text.write_text(format_trees([tree], style, shown=SUPPORT, comment=comment), encoding="utf-8")
     write_table(result.clades, clades)
     write_table(result.mutations, mutations)
     for page in pages:

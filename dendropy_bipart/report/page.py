@@ -11,8 +11,10 @@ from ..kernels.arrays import Ints
 from ..model.cell_sets import CellSets
 from ..model.result import FAIR_PROBABILITY, Result
 from .figure import draw, save
+from .findings import describe_findings
 
 _ROWS, _DOUBTFUL = 200, 0.95
+_STRAY = " A stray mutation follows no tree."
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { font-size: 1.5rem; } h2 { font-size: 1.15rem; margin-top: 2rem; } img { width: 100%; }
@@ -35,15 +37,16 @@ def report_html(result: Result, colour: str | None = None) -> str:
 <title>Clade support</title><style>{_STYLE}</style></head><body>
 <h1>Clade support for {len(genotypes.cells):,} cells and {len(genotypes.mutations):,} mutations</h1>
 <p class="verdict{"" if result.converged else " failed"}">{escape(result.posterior.verdict())}</p>
+<p>{"<br>".join(map(escape, describe_findings(result)))}</p>
 <img alt="The tree coloured by support, beside the observed matrix" src="data:image/svg+xml;base64,{image}">
 <h2>Clades, the weakest first</h2>
-<p>Support is the probability that some mutation is in exactly these cells. Transfer support gives partial credit
+<p>Support is the probability that some mutation seeds exactly these cells. Transfer support gives partial credit
 for nearly these cells.</p>
 {_clades(result)}
 <h2>Doubtful mutations, the weakest first</h2>
 <p>These have a probability below {_DOUBTFUL} on every node. The alternative is the likeliest set of cells found, on the
 tree or not; where that is the best node itself, it is the runner-up node. No node is named where its probability is
-below {FAIR_PROBABILITY}.</p>
+below {FAIR_PROBABILITY}.{_STRAY if result.learned else ""}</p>
 {_mutations(result)}
 <p>{escape(genotypes.describe())} Made with {escape(software)}.</p>
 </body></html>
@@ -99,19 +102,25 @@ def _clades(result: Result) -> str:
 
 def _mutations(result: Result) -> str:
     f, sets = result.values.probability, result.nodes.sets()
-    chance = f.value.max(axis=0)
+    chance = np.where(result.called, f.value.max(axis=0), np.inf)
     doubtful = np.argsort(chance, kind="stable")[: np.count_nonzero(chance < _DOUBTFUL)]
     shown = doubtful[:_ROWS]
     ranked = np.argsort(-f.value[:, shown], axis=0, kind="stable")
     best, second = ranked[0], ranked[min(1, len(sets) - 1)]
     others = result.posterior.favourites(shown).reshape(len(shown), sets.n_cells)
-    others = np.where((others == sets[best].rows()).all(axis=1, keepdims=True), sets[second].rows(), others)
+    # The learned model's sets leave out the doublets, which may stand on either side of a clade.
+    singlets = ~(result.cells["doublet_probability"].to_numpy() > 0.5)
+    is_best = (others == sets[best].rows())[:, singlets].all(axis=1) & others.any(axis=1)
+    others = np.where(is_best[:, None], sets[second].rows(), others)
     found = result.posterior.pairs(others, shown) if len(shown) else f
     node_of = dict(zip(sets.hashes().tolist(), result.node_names, strict=True))
     hashes = CellSets.from_rows(others).hashes().tolist()
+    strays = np.asarray(result.mutations.get("stray_probability", np.zeros(len(chance))))
 
     def alternative(row: int) -> list[str]:
-        node = node_of.get(hashes[row])
+        node, stray = node_of.get(hashes[row]), strays[shown[row]]
+        if stray >= max(found.value[row], FAIR_PROBABILITY):
+            return ["stray", "", _number(stray, 0.0, result.converged)]
         if node is not None and found.value[row] < FAIR_PROBABILITY:
             return ["none", "", ""]
         return [

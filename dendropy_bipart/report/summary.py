@@ -4,6 +4,8 @@ import math
 
 from ..errors import duration
 from ..model.result import Result
+from ..runtime.settings import Method, Model
+from .findings import describe_findings
 
 _WEAKEST = 5
 
@@ -12,8 +14,9 @@ def describe_run(result: Result) -> str:
     run = result.provenance
     ranks = f" in {run['ranks']} ranks" if run["ranks"] > 1 else ""
     took = f"Took {duration(run['seconds'])} on {run['threads']} CPU thread(s){ranks}"
-    chose = f"; --method auto chose {result.method}" if run["method_asked"] == "auto" else ""
-    return f"{result.posterior.verdict()}\n{took}{chose}."
+    had_choice = run["method_asked"] == Method.AUTO and result.model == Model.PUBLISHED
+    chose = f"; --method auto chose {result.method}" if had_choice else ""
+    return "\n".join([result.posterior.verdict(), f"{took}{chose}.", *describe_findings(result)])
 
 
 def describe_clades(result: Result) -> str:

@@ -20,8 +20,7 @@ class Checkpoints(Protocol):
     """Keeps an engine's state, a dataclass of arrays and numbers."""
 
     method: str | None
-    model: str | None
-    """Those of the run being resumed."""
+    """That of the run being resumed."""
 
     def load(self, kind: type[State]) -> State | None: ...
 

@@ -80,13 +80,18 @@ class Settings:
         )
 
     @property
+    def chosen_model(self) -> str:
+        """The model of a run that resumes no checkpoint."""
+        return self.needed_model or Model.LEARNED
+
+    @property
     def _published_option(self) -> str:
         if self.method in (Method.EXACT, Method.BCLT):
             return f"--method {self.method}"
         return "" if self.tolerance is None else "--tolerance"
 
     def _check_model(self) -> None:
-        parts = self.assume.split(",") if isinstance(self.assume, str) else self.assume or ()
+        parts = (self.assume if isinstance(self.assume, str) else ",".join(self.assume or ())).split(",")
         object.__setattr__(self, "assume", tuple(sorted({part.strip().lower() for part in parts} - {""})))
         if self.model not in (None, *Model):
             raise InputError(f"there is no model {self.model!r}. Choose from {', '.join(Model)}.")

@@ -25,7 +25,7 @@ def annotations(node):
 
 
 def test_each_value_is_on_its_own_node(data):
-    support = bp.annotate(data.tree, data.genotypes)
+    support = bp.annotate(data.tree, data.genotypes, model="published")
     for node in data.tree:
         found, clade = annotations(node), leaves_below(node)
         f = {name: support.probability(clade, name) for name in data.genotypes.mutations}
@@ -43,7 +43,7 @@ def test_each_value_is_on_its_own_node(data):
 
 
 def test_the_mutations_table(data):
-    support = bp.annotate(data.tree, data.genotypes)
+    support = bp.annotate(data.tree, data.genotypes, model="published")
     cells = dict(zip(support.clades["node"], support.clades["cells"].str.split(","), strict=True))
     for row in support.mutations.itertuples():
         f = {node: support.probability(clade, row.mutation) for node, clade in cells.items()}
@@ -58,8 +58,8 @@ def test_the_tree_is_kept_and_only_our_keys_are_replaced(data):
     text = "(((cell_1:1,cell_2:2)x[&rate=3]:4,((cell_3,cell_4,cell_5)),cell_6));"
     tree = dendropy.Tree.get(data=text, schema="newick")
     before = tree.as_string("newick")
-    bp.annotate(tree, bp.simulate(6, 5, fp=0.1, fn=0.1, seed=2).genotypes)
-    support = bp.annotate(tree, data.genotypes)
+    bp.annotate(tree, bp.simulate(6, 5, fp=0.1, fn=0.1, seed=2).genotypes, model="published")
+    support = bp.annotate(tree, data.genotypes, model="published")
     assert (tree.as_string("newick"), tree.is_rooted) == (before, None)
     node = tree.find_node_with_label("x")
     assert len(node.annotations) == len(annotations(node))
@@ -73,17 +73,17 @@ def test_one_and_two_cells(folder, text):
     names = [leaf.taxon.label for leaf in tree_of(text).leaf_node_iter()]
     genotypes = bp.Genotypes.from_probabilities(np.full((len(names), 2), 0.75), cells=names)
     for tree in (tree_of(text), None):
-        bp.annotate(tree, genotypes).write("out.nex", force=True)
+        bp.annotate(tree, genotypes, model="published").write("out.nex", force=True)
         assert bp.load("out.h5").probability(names, "1") == pytest.approx(0.75 ** len(names))
 
 
 def test_a_cell_named_like_an_inner_node():
     genotypes = bp.Genotypes(np.ones((3, 1)), ["root", "n1", "c"], ["m"])
-    assert bp.annotate(tree_of("((root,n1),c);"), genotypes).clades["node"].is_unique
+    assert bp.annotate(tree_of("((root,n1),c);"), genotypes, model="published").clades["node"].is_unique
 
 
 def test_save_and_load(folder, data):
-    support = bp.annotate(data.tree, data.genotypes)
+    support = bp.annotate(data.tree, data.genotypes, model="published")
     data.tree.prune_taxa_with_labels(["cell_1"])  # What the user does to the tree later is their own affair.
     support.save("out.h5")
     loaded = bp.load("out.h5")
@@ -109,7 +109,7 @@ def test_a_run_can_be_replayed_from_its_file(folder, data, given):
 
 
 def test_a_failed_write_leaves_the_earlier_result(folder, data, monkeypatch):
-    support = bp.annotate(data.tree, data.genotypes)
+    support = bp.annotate(data.tree, data.genotypes, model="published")
     support.write("out.nex")
     before = contents(folder)
 
@@ -118,7 +118,7 @@ def test_a_failed_write_leaves_the_earlier_result(folder, data, monkeypatch):
 
     monkeypatch.setattr("dendropy_bipart.report.files.write_result", full_disk)
     with pytest.raises(bp.InputError, match="No space left"):
-        bp.annotate(None, data.genotypes).write("out.nex", force=True)
+        bp.annotate(None, data.genotypes, model="published").write("out.nex", force=True)
     assert contents(folder) == before
 
 

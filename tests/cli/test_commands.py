@@ -15,6 +15,7 @@ import pytest
 import dendropy_bipart as bp
 
 from ..helpers import (
+    PUBLISHED,
     RATES,
     REFERENCE,
     TABLE,
@@ -27,7 +28,7 @@ from ..helpers import (
     read_tsv,
 )
 
-ANNOTATE = ("annotate", "m.tsv", "t.nwk", *RATES)
+ANNOTATE = ("annotate", "m.tsv", "t.nwk", *RATES, *PUBLISHED)
 MELANOMA = ("--cells", "C1,C4,C22,C2,C5,C17,C19,C23,C10", "--fp", "0.0001", "--fn", "0.075")
 
 
@@ -39,7 +40,7 @@ def inputs(folder):
 
 @pytest.fixture
 def expected():
-    return bp.annotate(bp.read_tree("t.nwk"), bp.read_genotypes("m.tsv", fp=0.01, fn=0.2))
+    return bp.annotate(bp.read_tree("t.nwk"), bp.read_genotypes("m.tsv", fp=0.01, fn=0.2), model="published")
 
 
 def test_annotate_writes_four_files(folder, expected):
@@ -93,7 +94,7 @@ def test_query_in_three_ways_from_a_matrix_and_a_result(folder, expected):
         ("--pairs", "pairs.csv"),
         ("--genotypes", "clades.tsv"),
     ]
-    for source in (("m.tsv", *RATES), ("out.h5",)):
+    for source in (("m.tsv", *RATES, *PUBLISHED), ("out.h5",)):
         for question, rows in zip(asked, (1, 2, 2), strict=True):
             table = command("query", *source, *question).table
             assert list(table.columns) == ["mutation", "clade", "probability", "se"]
@@ -119,32 +120,41 @@ def test_simulate_is_seeded_and_can_be_annotated(folder):
         assert command("simulate", "-o", name, "--cells", 5, "--mutations", 400, "--seed", 7).code == 0
     files = contents(folder)
     assert all(files[f"a.{ending}"] == files[f"b.{ending}"] for ending in ("tsv", "nwk", "truth.tsv"))
-    command("annotate", "a.tsv", "--fp", 0.001, "--fn", 0.2)
+    command("annotate", "a.tsv", "--fp", 0.001, "--fn", 0.2, *PUBLISHED)
     assert clades_of(bp.read_tree("a.support.nex")) == clades_of(bp.read_tree("a.nwk"))
 
 
 ASK = ("--clade", "c_1", "--mutation", "APC")
 BAD = {
     "leaf with no cell": (
-        ("annotate", "m.tsv", "x.nwk", *RATES),
+        ("annotate", "m.tsv", "x.nwk", *RATES, *PUBLISHED),
         "x.nwk.*no cell: 'x'.*no leaf: 'c_4'.*--cells",
     ),
-    "several trees": (("annotate", "m.tsv", "two.nwk", *RATES), "two.nwk holds 2 trees.*--tree-index"),
-    "no such file": (("annotate", "none.tsv", *RATES), "none.tsv: cannot be read"),
-    "no rates": (("annotate", "m.tsv"), "--fp .* --fn"),
+    "several trees": (
+        ("annotate", "m.tsv", "two.nwk", *RATES, *PUBLISHED),
+        "two.nwk holds 2 trees.*--tree-index",
+    ),
+    "no such file": (("annotate", "none.tsv", *RATES, *PUBLISHED), "none.tsv: cannot be read"),
+    "no rates": (("annotate", "m.tsv", *PUBLISHED), "m.tsv: .*--fp .* --fn"),
     "unknown cell": ((*ANNOTATE, "--cells", "c_1,c_9"), "no cell named 'c_9'"),
     "unknown outgroup": ((*ANNOTATE, "--outgroup", "normal"), "'normal' is no leaf"),
-    "Z = 0": (("annotate", "m.tsv", "--fp", 0, "--fn", 0), "'TP53', 'APC' conflict.*above 0"),
+    "Z = 0": (
+        ("annotate", "m.tsv", "--fp", 0, "--fn", 0, *PUBLISHED),
+        "m.tsv: .*'TP53', 'APC' conflict.*above 0",
+    ),
     "exists": ((*ANNOTATE, "-o", "out.nex"), "out.nex exists.*--force"),
     "a sibling exists": ((*ANNOTATE, "-o", "out.nwk"), "out.clades.tsv exists"),
     "output is an input": ((*ANNOTATE, "-o", "t.nwk", "--force"), "t.nwk is an input"),
     "output links to an input": ((*ANNOTATE, "-o", "link.nwk", "--force"), "link.nwk is an input"),
-    "sibling is an input": (("annotate", "in.h5", "-o", "in.nex", "--force"), "in.h5 is an input"),
+    "sibling is an input": (
+        ("annotate", "in.h5", "-o", "in.nex", "--force", *PUBLISHED),
+        "in.h5 is an input",
+    ),
     "no such folder": ((*ANNOTATE, "-o", "none/out.nex"), "cannot be written"),
     "unknown ending": ((*ANNOTATE, "-o", "out.txt"), r"\.nex, \.nhx or \.nwk"),
     "unknown member": (("query", "out.h5", "--clade", "c_1,c9", "--mutation", "APC"), "no cell named 'c9'"),
     "unknown mutation": (
-        ("query", "m.tsv", *RATES, "--clade", "c_1", "--mutation", "TP5"),
+        ("query", "m.tsv", *RATES, "--clade", "c_1", "--mutation", "TP5", *PUBLISHED),
         "Did you mean 'TP53'",
     ),
     "no question": (("query", "out.h5"), "ask in one way"),
@@ -229,7 +239,7 @@ def test_figtree_shows_the_support(expected):
 
 def test_nine_melanoma_sublines(real_data):
     files = (real_data / "melanoma" / "matrix.tsv", real_data / "melanoma" / "tree.nwk")
-    assert command("annotate", *files, *MELANOMA, "-o", "out.nex").code == 0
+    assert command("annotate", *files, *MELANOMA, "-o", "out.nex", *PUBLISHED).code == 0
     supports = read_tsv("out.clades.tsv")["support"].dropna()
     assert len(supports) == 7
     assert f"{supports.min():.3f}" in figtree_texts("out.nex")

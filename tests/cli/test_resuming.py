@@ -8,10 +8,10 @@ import pytest
 import dendropy_bipart as bp
 from dendropy_bipart.api.annotate import Job
 
-from ..helpers import RATES, TABLE, TREE, command, contents
+from ..helpers import PUBLISHED, RATES, TABLE, TREE, command, contents
 from ..launchers import launcher
 
-RUN = ("annotate", "m.tsv", "t.nwk", *RATES, "-o", "out.nex", "--resume")
+RUN = ("annotate", "m.tsv", "t.nwk", *RATES, "-o", "out.nex", "--resume", *PUBLISHED)
 SAMPLED = (*RUN, "--method", "bclt", "--seed", 1)
 
 
@@ -32,7 +32,19 @@ def identities(folder):
 @pytest.mark.parametrize("method", ["auto", "mcmc", "bclt"])
 @pytest.mark.parametrize("tree", [["t.nwk"], []])
 def test_a_finished_run_exits_0_and_changes_nothing(folder, monkeypatch, method, tree):
-    run = ("annotate", "m.tsv", *tree, *RATES, "--method", method, "--seed", 1, "--resume", "--report")
+    run = (
+        "annotate",
+        "m.tsv",
+        *tree,
+        *RATES,
+        "--method",
+        method,
+        "--seed",
+        1,
+        "--resume",
+        "--report",
+        *PUBLISHED,
+    )
     assert command(*run).code == 0
     before = identities(folder)
     forbid_computing(monkeypatch)

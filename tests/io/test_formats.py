@@ -15,7 +15,7 @@ import dendropy_bipart as bp
 from dendropy_bipart.io import files, tables
 from dendropy_bipart.model import genotypes as limits
 
-from ..helpers import RATES, TABLE, TREE, clades_of, command, read_tsv
+from ..helpers import PUBLISHED, RATES, TABLE, TREE, clades_of, command, read_tsv
 
 DATA = bp.simulate(6, 9, fp=0.05, fn=0.2, missing=0.15, seed=2)
 CALLS, CELLS, MUTATIONS = DATA.calls.to_numpy(), list(DATA.calls.index), list(DATA.calls.columns)
@@ -110,9 +110,9 @@ def write_every_format(folder):
 
 
 def assert_annotates_like(genotypes, *arguments):
-    outcome = command("annotate", arguments[0], "t.nwk", *arguments[1:], "-o", "out.nex")
+    outcome = command("annotate", arguments[0], "t.nwk", *arguments[1:], "-o", "out.nex", *PUBLISHED)
     assert (outcome.code, "6 cells by 9 mutations" in outcome.err) == (0, True), outcome.err
-    expected = bp.annotate(bp.read_tree("t.nwk"), genotypes)
+    expected = bp.annotate(bp.read_tree("t.nwk"), genotypes, model="published")
     pd.testing.assert_frame_equal(read_tsv("out.clades.tsv"), expected.clades, rtol=1e-9)
     assert bp.load("out.h5").genotypes.mutations == tuple(MUTATIONS)
 
@@ -158,7 +158,7 @@ def test_an_anndata_object_and_rates_for_each_mutation(folder):
         np.testing.assert_array_equal(
             found.log_odds[:, j], bp.read_genotypes(CALLS, fp=0.05, fn=rate).log_odds[:, j]
         )
-    bp.annotate(None, found).save("out.h5")
+    bp.annotate(None, found, model="published").save("out.h5")
     np.testing.assert_array_equal(bp.load("out.h5").genotypes.fn, rates)
 
 
@@ -193,7 +193,7 @@ def test_genotype_likelihoods(folder):
 )
 def test_what_is_ambiguous_or_wrong_is_refused(folder, arguments, cause):
     write_every_format(folder)
-    outcome = command("annotate", *arguments)
+    outcome = command("annotate", *arguments, *PUBLISHED)
     assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
 
 
@@ -204,7 +204,7 @@ def test_what_is_ambiguous_or_wrong_is_refused(folder, arguments, cause):
 def test_a_missing_extra_is_named(folder, monkeypatch, name, module, extra):
     write_every_format(folder)
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"'.[{extra}]'" in command("annotate", name, *ERRORS).err
+    assert f"'.[{extra}]'" in command("annotate", name, *ERRORS, *PUBLISHED).err
 
 
 def test_input_past_the_limits_is_refused(folder, monkeypatch):
@@ -212,7 +212,7 @@ def test_input_past_the_limits_is_refused(folder, monkeypatch):
     for module, name in ((files, "MAX_TEXT"), (tables, "MAX_ENTRIES"), (limits, "MAX_ENTRIES")):
         with monkeypatch.context() as patch:
             patch.setattr(module, name, 1000)
-            assert "past the limit" in command("annotate", "m.tsv.gz", *RATES).err
+            assert "past the limit" in command("annotate", "m.tsv.gz", *RATES, *PUBLISHED).err
 
 
 SCITE_DOT = "digraph G {\nnode [style=filled];\nRoot -> A-1;\nA-1 -> B;\nA-1 -> C;\nB -> E;\nB -> F;\n{}}\n"
@@ -237,7 +237,7 @@ TREE_FILES = {
 def annotate_tree(folder, text, *options, table=TABLE):
     (folder / "m.tsv").write_text(table)
     (folder / "tree").write_text(text)
-    return command("annotate", "m.tsv", "tree", *RATES, "-o", "out.nex", "--force", *options)
+    return command("annotate", "m.tsv", "tree", *RATES, "-o", "out.nex", "--force", *options, *PUBLISHED)
 
 
 @pytest.mark.parametrize("tool", TREE_FILES)
@@ -283,11 +283,13 @@ def test_what_a_format_cannot_hold_is_said(folder):
         ("nwk", "inner labels, note are left out"),
         ("nhx", "became _ in the annotations note"),
     ):
-        assert note in command("annotate", "m.tsv", "tree", *RATES, "-o", f"{ending}.{ending}").err
+        assert (
+            note in command("annotate", "m.tsv", "tree", *RATES, "-o", f"{ending}.{ending}", *PUBLISHED).err
+        )
 
 
 SASC_SIDE_FILES = ("--fn", "sasc/MGH36_fn-rates.txt", "--cell-names", "sasc/MGH36_cell-names.txt")
-PUBLISHED = {
+AS_PUBLISHED = {
     "scite/dataXu.csv": ("scite", "kidney"),
     "scite/dataNavin.csv": ("scite", "breast"),
     "scite/dataHou18.csv": ("scite", "blood18"),
@@ -299,9 +301,9 @@ PUBLISHED = {
 }
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize("name", AS_PUBLISHED)
 def test_published_matrices_equal_their_rewritten_twins(real_data, name):
-    kind, twin = PUBLISHED[name]
+    kind, twin = AS_PUBLISHED[name]
     found = bp.read_genotypes(real_data / "as-published" / name, format=kind, fp=0.01, fn=0.2)
     np.testing.assert_array_equal(
         found.log_odds, bp.read_genotypes(real_data / "ready" / f"{twin}.tsv", fp=0.01, fn=0.2).log_odds

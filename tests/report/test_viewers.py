@@ -26,7 +26,9 @@ def result(names):
     genotypes = bp.Genotypes(
         data.genotypes.log_odds, names, [f"{name}|{j}" for j, name in enumerate((names * 2)[:12])]
     )
-    support = bp.annotate(build_tree(match_tree(data.tree, data.genotypes), names), genotypes)
+    support = bp.annotate(
+        build_tree(match_tree(data.tree, data.genotypes), names), genotypes, model="published"
+    )
     inner = support.tree.internal_nodes(exclude_seed_node=True)
     return support, {leaves_below(node): node.annotations.get_value("bipart_support") for node in inner}
 
@@ -167,7 +169,7 @@ def test_the_figure(folder):
 @pytest.mark.parametrize("method", ["exact", "mcmc", "bclt"])
 def test_the_report(folder, method):
     genotypes, tree = result(AWKWARD)[0].genotypes, result(AWKWARD)[0].tree
-    support = bp.annotate(tree, genotypes, method=method, seed=1)
+    support = bp.annotate(tree, genotypes, model="published", method=method, seed=1)
     support.write("out.nex", report=True)
     page, tags = (folder / "out.html").read_text(), set()
     parser = HTMLParser()
@@ -191,5 +193,7 @@ def test_the_report(folder, method):
 @pytest.mark.parametrize("n", [1, 2, 300])
 def test_figures_of_any_size(folder, n):
     data = bp.simulate(n, 120, fp=0.001, fn=0.1, seed=1)
-    bp.annotate(data.tree, data.genotypes, max_time=0.01 if n > 2 else 10).write("out.nex", report=True)
+    bp.annotate(data.tree, data.genotypes, model="published", max_time=0.01 if n > 2 else 10).write(
+        "out.nex", report=True
+    )
     assert ("Not converged" in (folder / "out.html").read_text()) == (n > 2)

@@ -11,7 +11,7 @@ import pytest
 
 import dendropy_bipart as bp
 
-from ..helpers import RATES, REFERENCE, TABLE, command, contents
+from ..helpers import PUBLISHED, RATES, REFERENCE, TABLE, command, contents
 from ..launchers import launcher, ranks_of
 
 EXACT = ("-m", "dendropy_bipart.exact", "in.h5")
@@ -30,7 +30,7 @@ def packed(folder):
 
 
 def assert_same_as_one_process(ranks, *options):
-    command("annotate", "in.h5", "-o", "alone.nex", "--threads", 1, *options)
+    command("annotate", "in.h5", "-o", "alone.nex", "--threads", 1, *options, *PUBLISHED)
     together, alone = bp.load("in.support.h5"), bp.load("alone.h5")
     np.testing.assert_allclose(together.posterior.probability, alone.posterior.probability, rtol=1e-10)
     np.testing.assert_allclose(together.posterior.support, alone.posterior.support, rtol=0, atol=1e-10)
@@ -105,8 +105,8 @@ def test_a_launcher_without_mpi4py_is_an_error(mpi, packed, folder):
 
 
 def test_the_chain_gives_the_same_values_on_ranks(mpi, packed):
-    command("annotate", "in.h5", "--method", "mcmc", "--seed", 1, "-o", "alone.nex")
-    done = mpi.run(3, "-m", "dendropy_bipart.sample", "in.h5", "--seed", 1)
+    command("annotate", "in.h5", "--method", "mcmc", "--seed", 1, "-o", "alone.nex", *PUBLISHED)
+    done = mpi.run(3, "-m", "dendropy_bipart.sample", "in.h5", "--seed", 1, *PUBLISHED)
     assert (done.returncode, done.stderr.count("in 3 ranks")) == (0, 1), done.stderr
     np.testing.assert_array_equal(
         bp.load("in.support.h5").posterior.states, bp.load("alone.h5").posterior.states
@@ -116,7 +116,7 @@ def test_the_chain_gives_the_same_values_on_ranks(mpi, packed):
 @pytest.mark.parametrize("weights", ["distinct", "importance"])
 def test_the_tree_sampler_gives_the_same_values_on_ranks(packed, weights):
     options = ("--method", "bclt", "--seed", 1, "--weights", weights)
-    alone = command("annotate", "in.h5", *options, "-o", "alone.nex")
+    alone = command("annotate", "in.h5", *options, "-o", "alone.nex", *PUBLISHED)
     done = launcher("mpich").run(3, "-m", "dendropy_bipart.sample", "in.h5", *options)
     assert (done.returncode, done.stderr.count("in 3 ranks")) == (alone.code, 1), done.stderr
     found, wanted = (bp.load(name).values.probability.value for name in ("in.support.h5", "alone.h5"))

@@ -14,7 +14,7 @@ from dendropy_bipart.trees.nodes import build_tree, match_tree
 from dendropy_bipart.trees.root_scores import RootScorer
 
 from .. import definitions as literal
-from ..helpers import RATES, clades_of, command, from_log_odds, leaves_below, tree_of
+from ..helpers import PUBLISHED, RATES, clades_of, command, from_log_odds, leaves_below, tree_of
 
 #      /-abc--+-ab--+- a        The matrix has a mutation on each clade of this tree, and WRITTEN
 #     |       |      \- b       is the tree as CellPhy might write it, from the node above a and b.
@@ -46,7 +46,7 @@ def inner(tree):
 
 def annotated(folder, text, *options, output="out.nex"):
     (folder / "t").write_text(text)
-    outcome = command("annotate", "m.tsv", "t", *RATES, "-o", output, "--force", *options)
+    outcome = command("annotate", "m.tsv", "t", *RATES, "-o", output, "--force", *options, *PUBLISHED)
     assert outcome.code == 0, outcome.err
     return inner(bp.read_tree(output)), outcome.err
 
@@ -119,7 +119,7 @@ def test_the_commands_root_a_tree_and_say_so(folder, text):
 
 def test_python_roots_in_place_and_labels_stay_on_their_branches(folder):
     tree = dendropy.Tree.get(data=WRITTEN, schema="newick")
-    support = bp.annotate(tree, matrix(folder))
+    support = bp.annotate(tree, matrix(folder), model="published")
     branches = {"".join(sorted(leaves_below(node))): (node.label, node.edge.length) for node in tree}
     assert {clade: branches[clade] for clade in inner(tree)} == {
         "ab": ("90", 9),
@@ -160,7 +160,7 @@ def test_our_own_trees_come_back_rooted(folder, output):
     matrix(folder)
     clades, _ = annotated(folder, f"[&R] {WRITTEN}", output=output.replace(".h5", ".nex"))
     inputs = [output] if output == "ours.h5" else ["m.tsv", output, *RATES]
-    assert command("annotate", *inputs, "-o", "again.nex").code == 0
+    assert command("annotate", *inputs, "-o", "again.nex", *PUBLISHED).code == 0
     assert inner(bp.read_tree("again.nex")) == clades == {"cdef", "def", "de"}
 
 
@@ -180,12 +180,17 @@ def test_a_tie_is_broken_alike_however_the_tree_is_written(folder):
         "(((c,d),(a,b)),(e,f));",
         "(a,(b,((e,f),(c,d))));",
     ):
-        assert inner(bp.annotate(tree_of(f"[&U] {text}"), genotypes).tree) == {"ab", "cd", "ef", "cdef"}
+        assert inner(bp.annotate(tree_of(f"[&U] {text}"), genotypes, model="published").tree) == {
+            "ab",
+            "cd",
+            "ef",
+            "cdef",
+        }
 
 
 def test_certain_entries_that_fit_no_root_leave_the_choice_to_the_others(folder):
     (folder / "m.tsv").write_text(table({"abc", "def", "ac"}))
-    support = bp.annotate(tree_of(WRITTEN), bp.read_genotypes("m.tsv", fp=0, fn=0))
+    support = bp.annotate(tree_of(WRITTEN), bp.read_genotypes("m.tsv", fp=0, fn=0), model="published")
     assert inner(support.tree) == CLADES
 
 

@@ -13,7 +13,7 @@ from ..files import PathLike
 from ..trees.newick import parse_trees
 from ..trees.writing import format_trees
 from .schema import GENOTYPES, NODES, POSTERIORS, VALUES
-from .store import creating, get, get_record, layout_of, opening, put, put_kind, put_record
+from .store import creating, get, get_record, layout_of, member, opening, put, put_kind, put_record
 
 
 def is_hdf5(path: PathLike) -> bool:
@@ -25,8 +25,10 @@ def write_input(path: Path, genotypes: Genotypes, tree: dendropy.Tree | None) ->
         _put_input(file, genotypes, None if tree is None else format_trees([tree], "nexus"))
 
 
-def write_result(path: Path, result: Result) -> None:
+def write_result(path: Path, result: Result, rates: str) -> None:
+    """`rates` describes them, for whoever opens the file with another program."""
     with creating(path, "result") as file:
+        file.attrs.update({"model": result.model, "assume": ",".join(result.assumptions), "rates": rates})
         _put_input(file, result.genotypes, result.nexus)
         if result.log_z is not None:
             file.attrs["log_z"] = result.log_z
@@ -45,7 +47,7 @@ def read_input(path: PathLike) -> tuple[Genotypes, dendropy.Tree | None]:
         packed = file.attrs["kind"] == "input"
         given = "tree" in file if packed else json.loads(get(file, "provenance"))["tree_given"]
         tree = parse_trees(get(file, "tree"), str(path))[0] if given else None
-        return get_record(file, "genotypes", GENOTYPES), tree
+        return _get_genotypes(file), tree
 
 
 def holds_result(path: PathLike) -> bool:
@@ -57,7 +59,7 @@ def read_result(path: PathLike) -> Result:
     with opening(path) as file:
         if file.attrs["kind"] != "result":
             raise InputError(f"{path} holds no result yet. Run `dendropy-bipart annotate` on it first.")
-        genotypes = get_record(file, "genotypes", GENOTYPES)
+        genotypes = _get_genotypes(file)
         return Result(
             genotypes=genotypes,
             nexus=get(file, "tree"),
@@ -66,6 +68,19 @@ def read_result(path: PathLike) -> Result:
             posterior=get_record(file, "posterior", layout_of(file, POSTERIORS), log_odds=genotypes.log_odds),
             provenance=json.loads(get(file, "provenance")),
         )
+
+
+def _get_genotypes(file: h5py.File) -> Genotypes:
+    """Some keys are optional only where the observations do not need them."""
+    genotypes: Genotypes = get_record(file, "genotypes", GENOTYPES)
+    if observations := genotypes.observations:
+        if observations.kind in ("counts", "likelihoods"):
+            member(file["genotypes"], "read_model")
+        if len(observations.arrays[0]) != len(genotypes.cells):
+            member(file["genotypes"], "cluster_of")
+    elif genotypes.read_model:
+        member(file["genotypes"], "observations")
+    return genotypes
 
 
 def _put_input(file: h5py.File, genotypes: Genotypes, nexus: str | None) -> None:

@@ -18,14 +18,34 @@ from ...engines.exact.result import ExactPosterior
 from ...kernels.arrays import Ints
 from ...model.clades import Clades
 from ...model.genotypes import Genotypes
+from ...model.observations import Observations
 from ...model.posterior import CladeValues, Estimate
+from ...model.reads import ReadModel
 from .layout import Key, Layout
 
 FORMAT = "dendropy-bipart"
 FORMAT_VERSION = 2
 
+
+def _read_model(given: tuple[str, ...], **values: float) -> ReadModel:
+    """The values that were not given stay the defaults of the release that wrote them."""
+    model = ReadModel(**values)
+    vars(model)["given"] = given
+    return model
+
+
+OBSERVATIONS = Layout(Observations, "kind", Key("arrays", read=tuple, write=np.stack))
 GENOTYPES = Layout(
-    Genotypes, "log_odds", "cells", "mutations", Key("fp", optional=True), Key("fn", optional=True), "source"
+    Genotypes,
+    *("log_odds", "cells", "mutations", Key("fp", optional=True), Key("fn", optional=True), "source"),
+    Key("observations", since=2, optional=True, layout=OBSERVATIONS),
+    Key(
+        "read_model",
+        since=2,
+        optional=True,
+        layout=Layout(_read_model, "dropout", "read_error", "precision_both", "precision_one", "given"),
+    ),
+    Key("cluster_of", since=2, optional=True),
 )
 NODES = Layout(Clades, "parent", "cell")
 

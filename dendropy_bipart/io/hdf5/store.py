@@ -65,7 +65,7 @@ def put(group: h5py.Group, name: str, value: Any) -> None:
 
 
 def get(group: h5py.Group, name: str) -> Any:
-    dataset = _member(group, name)
+    dataset = member(group, name)
     if h5py.check_string_dtype(dataset.dtype):
         return tuple(dataset.asstr()[()]) if dataset.shape else dataset.asstr()[()]
     return dataset[()] if dataset.shape else dataset[()].item()
@@ -83,7 +83,7 @@ def put_record(parent: h5py.Group, name: str, layout: Layout, record: Any) -> No
 
 def get_record(parent: h5py.Group, name: str, layout: Layout, **context: Any) -> Any:
     """What `put_record` wrote. `context` offers the fields that the layout says are stored elsewhere."""
-    group, version = _member(parent, name), parent.file.attrs["format_version"]
+    group, version = member(parent, name), parent.file.attrs["format_version"]
     fields = {field: context[field] for field in layout.context}
     for key in layout.keys:
         if key.name not in group and version < key.since:
@@ -110,7 +110,7 @@ def layout_of(file: h5py.File, layouts: Mapping[str, Layout]) -> Layout:
     return layouts[file.attrs["layout" if file.attrs["format_version"] > 1 else "method"]]
 
 
-def _member(group: h5py.Group, name: str) -> Any:
+def member(group: h5py.Group, name: str) -> Any:
     if name not in group:
         raise InputError(
             f"{group.file.filename} is damaged: it lacks {posixpath.join(group.name, name)}. {_REMEDY}"

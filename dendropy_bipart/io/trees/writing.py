@@ -28,14 +28,16 @@ def tree_style(path: Path) -> str:
     return _STYLES[path.suffix.lower()]
 
 
-def format_trees(trees: list[dendropy.Tree], style: str, *, shown: str | None = None) -> str:
+def format_trees(
+    trees: list[dendropy.Tree], style: str, *, shown: str | None = None, comment: str = ""
+) -> str:
     """Return the text of a tree file. All trees must have the same leaves.
 
     `shown` is the annotation that FigTree displays on opening NEXUS, and that plain Newick, which
-    holds no annotations, writes as the inner label.
+    holds no annotations, writes as the inner label. Only NEXUS has room for the `comment`.
     """
     if style == "nexus":
-        return _nexus(trees, shown)
+        return _nexus(trees, shown, comment)
 
     def shown_or_label(node: dendropy.Node) -> str:
         if shown is None or node.is_leaf():
@@ -53,9 +55,15 @@ def _plain_newick(tree: dendropy.Tree, label: NodeText) -> str:
     return f"({text[:-1]});" if tree.is_rooted and has_unrooted_shape(tree) else text
 
 
-def _nexus(trees: list[dendropy.Tree], shown: str | None) -> str:
+def _nexus(trees: list[dendropy.Tree], shown: str | None, comment: str) -> str:
     leaves = [_label(leaf) for leaf in trees[0].leaf_node_iter()]
-    lines = ["#NEXUS", "", "begin taxa;", f"\tdimensions ntax={len(leaves)};", "\ttaxlabels"]
+    lines = [
+        "#NEXUS",
+        f"[{comment}]" if comment else "",
+        "begin taxa;",
+        f"\tdimensions ntax={len(leaves)};",
+        "\ttaxlabels",
+    ]
     lines += [*(f"\t\t{leaf}" for leaf in leaves), "\t;", "end;", "", "begin trees;"]
     # Awkward leaf names stay out of the tree itself. R's readers need the keys in ascending order.
     keys = {leaf: str(key) for key, leaf in enumerate(leaves, 1)}

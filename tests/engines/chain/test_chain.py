@@ -1,4 +1,4 @@
-"""The chain's estimates, its verdicts, and stopping and resuming it."""
+"""The chain's estimates, its verdicts, and stopping and resuming it, under the published model."""
 
 import itertools
 import signal
@@ -12,20 +12,19 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.engines.chain import engine, warmup
-from dendropy_bipart.engines.chain.published import move_schedule
+from dendropy_bipart.engines.chain import verdict, warmup
+from dendropy_bipart.engines.chain.published import model, move_schedule
 from dendropy_bipart.engines.chain.published.mix import MIX
-from dendropy_bipart.engines.chain.result import ChainPosterior
-from dendropy_bipart.engines.chain.runner import Runner
+from dendropy_bipart.engines.chain.published.result import PublishedPosterior
 from dendropy_bipart.engines.chain.state import state_of
 from dendropy_bipart.kernels import wide
 from dendropy_bipart.kernels.simd import load, store
 from dendropy_bipart.kernels.wide import WIDTH
 from dendropy_bipart.model.cell_sets import CellSets
-from dendropy_bipart.runtime import control
 
 from ... import definitions as literal
 from ...helpers import (
+    PUBLISHED,
     REFERENCE,
     as_rows,
     as_sets,
@@ -35,6 +34,7 @@ from ...helpers import (
     from_log_odds,
     read_tsv,
     reference_genotypes,
+    stop_after,
     tree_of,
 )
 
@@ -42,7 +42,20 @@ N8 = (REFERENCE / "n8_m50.tsv", REFERENCE / "n8_m50.nwk", "--fp", 0.001, "--fn",
 
 
 def sample(genotypes, tree=None, seed=1, **settings):
-    return bp.annotate(tree, genotypes, method="mcmc", seed=seed, **settings)
+    return bp.annotate(tree, genotypes, model="published", method="mcmc", seed=seed, **settings)
+
+
+def posterior_of(log_odds, states):
+    return PublishedPosterior(
+        log_odds=log_odds,
+        states=states,
+        log_weights=np.zeros((4, 8)),
+        inverse_temperatures=np.ones(1),
+        mixes=np.zeros(1, MIX),
+        sweeps=8,
+        seed=0,
+        precision=0.01,
+    )
 
 
 @numba.njit
@@ -76,7 +89,7 @@ def test_estimates_from_given_states_follow_their_definitions(spread):
         return float(w[clade][j] / sum(w[c][j] for c in fitting)) if clade in fitting else 0.0
 
     states = np.array([state_of(as_rows(columns, 5).T) for columns in matrices]).reshape(4, 8, -1)
-    posterior = ChainPosterior(log_odds, states, np.zeros((4, 8)), np.ones(1), np.zeros(1, MIX), 8, 0, 0.01)
+    posterior = posterior_of(log_odds, states)
     found = posterior.values(as_sets(clades, 5))
     f = np.array(
         [[[chance(columns, clade, j) for j in range(4)] for clade in clades] for columns in matrices]
@@ -108,9 +121,7 @@ def test_transfer_support_past_one_word_of_cells():
     data = bp.simulate(150, 40, fp=0, fn=0, seed=2)
     matrix = data.truth.to_numpy() == 1
     states = np.tile(state_of(matrix), (4, 8, 1))
-    posterior = ChainPosterior(
-        np.zeros(matrix.shape), states, states[..., 0], np.ones(1), np.zeros(1, MIX), 8, 0, 0.01
-    )
+    posterior = posterior_of(np.zeros(matrix.shape), states)
     sets = matrix.T ^ (np.random.default_rng(0).random(matrix.T.shape) < 0.01)
     sets = sets[(sets.sum(axis=1) > 1) & ~sets.all(axis=1)]
     columns = [frozenset(np.flatnonzero(column)) for column in matrix.T]
@@ -146,7 +157,10 @@ def assert_near_exact(genotypes, tree=None):
 @pytest.mark.parametrize("name", ["n8_m1000", "n9_m50"])
 def test_the_majority_tree_is_the_exact_one(name):
     sampled = assert_near_exact(reference_genotypes(name))
-    assert sampled.clades["cells"].tolist() == bp.annotate(None, sampled.genotypes).clades["cells"].tolist()
+    assert (
+        sampled.clades["cells"].tolist()
+        == bp.annotate(None, sampled.genotypes, model="published").clades["cells"].tolist()
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 4), (2, 3), (3, 1), (8, 1)])
@@ -172,9 +186,9 @@ def test_extreme_odds_with_two_equal_modes():
 def test_runs_stuck_in_different_modes_are_not_called_converged(monkeypatch):
     columns_only = np.zeros((), MIX)
     columns_only["columns"] = 10
-    monkeypatch.setattr(move_schedule.Costs, "mix", lambda *arguments: columns_only.copy())
+    monkeypatch.setattr(move_schedule.MoveCosts, "mix", lambda *arguments: columns_only.copy())
     monkeypatch.setattr(warmup.WarmUp, "can_deepen", lambda *arguments: False)
-    monkeypatch.setattr(warmup, "_JUMP_SHARE", 0)
+    monkeypatch.setattr(model, "_JUMP_SHARE", 0)
     # The tree has neither of the disputed clades, and the modes have the same log weight.
     sampled = sample(from_log_odds(TWO_MODES), tree_of("((c0,c3),c1,c2);"), max_time=2)
     assert not sampled.converged
@@ -183,9 +197,9 @@ def test_runs_stuck_in_different_modes_are_not_called_converged(monkeypatch):
 
 def test_the_log_weight_must_agree_too():
     noise = np.random.default_rng(0).normal(size=(8, 500))
-    assert engine._r_hat(noise) < 1.01
-    assert engine._r_hat(noise + np.eye(8)[:, :1] * 3) > 1.05
-    assert engine._r_hat(np.ones((8, 500))) == 1
+    assert verdict.r_hat(noise) < 1.01
+    assert verdict.r_hat(noise + np.eye(8)[:, :1] * 3) > 1.05
+    assert verdict.r_hat(np.ones((8, 500))) == 1
 
 
 def test_a_seed_fixes_the_result_whatever_the_threads():
@@ -200,7 +214,7 @@ def test_a_seed_fixes_the_result_whatever_the_threads():
 
 def test_auto_samples_many_cells_and_the_result_answers_later(folder):
     command("simulate", "-o", "s", "--cells", 70, "--mutations", 12, "--seed", 1)
-    outcome = command("annotate", "s.tsv", "s.nwk", "--fp", 0.001, "--fn", 0.2, "--seed", 1)
+    outcome = command("annotate", "s.tsv", "s.nwk", "--fp", 0.001, "--fn", 0.2, "--seed", 1, *PUBLISHED)
     assert (outcome.code, "Sampled: the runs agree" in outcome.err) == (0, True)
     assert not (folder / "s.support.checkpoint.h5").exists()
     clades, mutations = (
@@ -211,27 +225,16 @@ def test_auto_samples_many_cells_and_the_result_answers_later(folder):
     question = ("--clade", clades["cells"][best["node"]], "--mutation", best["mutation"])
     later = command("query", "s.support.h5", *question).table.iloc[0]
     assert (later["probability"], later["se"]) == pytest.approx((best["probability"], best["probability_se"]))
-    fresh = command("query", "s.tsv", "--fp", 0.001, "--fn", 0.2, "--seed", 2, *question).table.iloc[0]
+    fresh = command(
+        "query", "s.tsv", "--fp", 0.001, "--fn", 0.2, "--seed", 2, *question, *PUBLISHED
+    ).table.iloc[0]
     assert fresh["probability"] == pytest.approx(later["probability"], abs=0.05)
     assert "bipart_transfer" in (folder / "s.support.nex").read_text()
 
 
-def stop_after(patch, sweeps):
-    """Make time run out once each run has made so many sweeps, warm-up included."""
-    made, sweep_runs = [0], Runner.sweep
-
-    def counting(runner, chain, count):
-        count = min(count, sweeps - made[0])
-        made[0] += count
-        sweep_runs(runner, chain, count)
-
-    patch.setattr(Runner, "sweep", counting)
-    patch.setattr(control.Control, "seconds_left", property(lambda self: 100.0 * (made[0] < sweeps)))
-
-
 @pytest.mark.parametrize("sweeps", [0, 101, 501, 3001])
 def test_a_run_out_of_time_exits_3_and_resumes_to_the_same_values(folder, sweeps):
-    run = ("annotate", *N8, "--method", "mcmc", "--seed", 3, "--precision", 0.005)
+    run = ("annotate", *N8, "--method", "mcmc", "--seed", 3, "--precision", 0.005, *PUBLISHED)
     with pytest.MonkeyPatch.context() as patch:
         stop_after(patch, sweeps)
         cut = command(*run, "-o", "cut.nex")
@@ -251,14 +254,14 @@ def test_a_run_out_of_time_exits_3_and_resumes_to_the_same_values(folder, sweeps
 
 def test_a_checkpoint_of_another_run_is_refused(folder, monkeypatch):
     stop_after(monkeypatch, 10)
-    command("annotate", *N8, "--method", "mcmc", "--seed", 3, "-o", "out.nex")
+    command("annotate", *N8, "--method", "mcmc", "--seed", 3, "-o", "out.nex", *PUBLISHED)
     before = contents(folder)
     for change, cause in (
         (("--fn", 0.3), "not a checkpoint of this input"),
         (("--seed", 4), "--seed 3"),
         (("--method", "exact"), "--method mcmc"),
     ):
-        outcome = command("annotate", *N8, *change, "-o", "out.nex", "--resume")
+        outcome = command("annotate", *N8, *change, "-o", "out.nex", "--resume", *PUBLISHED)
         assert (outcome.code, cause in outcome.err) == (2, True)
     assert contents(folder) == before
 
@@ -266,21 +269,21 @@ def test_a_checkpoint_of_another_run_is_refused(folder, monkeypatch):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_keeps_what_was_done(folder, number):
     command("pack", *N8, "-o", "in.h5")
-    words = [sys.executable, "-m", "dendropy_bipart.sample", "in.h5", "--precision", "0.0005"]
+    words = [sys.executable, "-m", "dendropy_bipart.sample", "in.h5", "--precision", "0.0005", *PUBLISHED]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as job:
         assert any(line.startswith("Sampling") for line in job.stderr)
         job.send_signal(number)
         assert "--resume" in job.stderr.read()
     assert job.returncode == 3
     assert not bp.load("in.support.h5").converged
-    assert command("annotate", "in.h5", "--resume").code == 0
+    assert command("annotate", "in.h5", "--resume", *PUBLISHED).code == 0
 
 
 def test_all_of_the_melanoma_data(real_data):
     folder = real_data / "melanoma"
     genotypes = bp.read_genotypes(folder / "matrix.tsv", fp=1e-4, fn=0.075)
     support, published = (
-        bp.annotate(bp.read_tree(folder / "tree.nwk"), genotypes, seed=1),
+        bp.annotate(bp.read_tree(folder / "tree.nwk"), genotypes, model="published", seed=1),
         read_tsv(folder / "published.tsv"),
     )
     found = support.query(zip(published["clade"].str.split(","), published["mutation"], strict=True))

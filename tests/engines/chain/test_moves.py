@@ -75,9 +75,11 @@ def _sweep_each(
     rng, runs, inverse_temperatures, mixes, sweeps, data, space, rivals, jumps, scratch, log_weights, tally
 ):
     for replicas in runs:
+        rows = np.arange(len(replicas))
         sweep.advance(
             rng,
             replicas,
+            rows,
             inverse_temperatures,
             mixes,
             sweeps,
@@ -91,6 +93,10 @@ def _sweep_each(
             replicas,
             log_weights,
         )
+        before = replicas.copy()
+        for level, row in enumerate(rows):
+            for index in range(replicas.shape[1]):
+                replicas[level, index] = before[row, index]
 
 
 def after_moves(
@@ -124,7 +130,7 @@ def after_moves(
         space,
         *jumping,
         inverse_temperatures.copy(),
-        sweep.new_tally(len(inverse_temperatures)),
+        np.zeros((len(inverse_temperatures), 3, 2)),
     )
     ends = [case.identify(runs[:, level].copy()) for level in range(len(inverse_temperatures))]
     return [

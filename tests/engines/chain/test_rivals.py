@@ -22,7 +22,7 @@ def halves_and_pairs(n):
 @pytest.mark.parametrize("n", [12, 24])
 def test_many_small_clades_outweigh_two_large_ones(n):
     tree = bp.read_tree(FOLDER / f"cells{n}.halves.nwk")
-    support = bp.annotate(tree, halves_and_pairs(n), method="mcmc", seed=1)
+    support = bp.annotate(tree, halves_and_pairs(n), model="published", method="mcmc", seed=1)
     assert support.converged
     assert support.clades["support"].max() < 0.001
     assert support.clade_support(["c0", f"c{n // 2}"]) > 0.99
@@ -32,7 +32,7 @@ def test_many_small_clades_outweigh_two_large_ones(n):
 def test_close_rivals_get_their_exact_weights(seed):
     genotypes, trees = rival_case(seed, n=10, lead=-1)
     sets = CellSets.concatenate([match_tree(tree, genotypes).sets() for tree in trees])
-    sampled = bp.annotate(None, genotypes, method="mcmc", seed=seed, precision=0.02)
+    sampled = bp.annotate(None, genotypes, model="published", method="mcmc", seed=seed, precision=0.02)
     exact = bp.annotate(None, genotypes, method="exact", tolerance=1e-4)
     assert sampled.converged
     found, wanted = (result.posterior.values(sets).support.value for result in (sampled, exact))
@@ -45,7 +45,9 @@ def test_each_dispute_in_a_large_tree_is_settled_on_its_own():
     halves = calls.sum(axis=0) > 2
     blocks = [calls, np.hstack([calls[:, halves], calls[:, ~halves][:, :24]])]
     matrix = block_diag(*(np.hstack([block, np.ones((24, 10))]) for block in blocks))
-    support = bp.annotate(None, from_log_odds(np.where(matrix, 6.8, -2.3)), method="mcmc", seed=1)
+    support = bp.annotate(
+        None, from_log_odds(np.where(matrix, 6.8, -2.3)), model="published", method="mcmc", seed=1
+    )
     assert support.converged
     assert support.clade_support(["c0", "c12"]) > 0.99
     assert support.clade_support([f"c{cell}" for cell in range(24, 36)]) > 0.99
@@ -55,6 +57,11 @@ def test_the_users_tree_is_tried_when_no_search_finds_it(monkeypatch):
     genotypes = halves_and_pairs(24)
     halves = genotypes.log_odds * ((genotypes.log_odds > 0).sum(axis=0) > 2) > 0
     monkeypatch.setattr(warmup, "bottom_up_matrix", lambda *arguments: halves)
-    assert bp.annotate(None, genotypes, method="mcmc", seed=1).clade_support(["c0", "c12"]) < 0.01
-    given = bp.annotate(bp.read_tree(FOLDER / "cells24.pairs.nwk"), genotypes, method="mcmc", seed=1)
+    assert (
+        bp.annotate(None, genotypes, model="published", method="mcmc", seed=1).clade_support(["c0", "c12"])
+        < 0.01
+    )
+    given = bp.annotate(
+        bp.read_tree(FOLDER / "cells24.pairs.nwk"), genotypes, model="published", method="mcmc", seed=1
+    )
     assert given.clade_support(["c0", "c12"]) > 0.99

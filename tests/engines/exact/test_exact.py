@@ -44,7 +44,9 @@ def assert_matches(posterior, expected, columns=None):
 def test_three_cells_by_hand():
     # With all P = 1/2, two columns make 64 equally likely matrices. The 6 whose columns are two
     # different pairs conflict. Column 0 is a given pair in 6 of the other 58, and either column in 11.
-    support = bp.annotate(None, bp.Genotypes.from_probabilities(np.full((3, 2), 0.5), cells="abc"))
+    support = bp.annotate(
+        None, bp.Genotypes.from_probabilities(np.full((3, 2), 0.5), cells="abc"), model="published"
+    )
     assert support.log_z == pytest.approx(math.log(58 / 64))
     assert support.probability(["a", "b"], "1") == pytest.approx(6 / 58)
     assert support.probability([], "1") == pytest.approx(8 / 58)
@@ -70,9 +72,9 @@ def test_certain_entries(p):
     genotypes = bp.Genotypes.from_probabilities(p)
     if expected[0] == 0:
         with pytest.raises(bp.InputError, match="Z = 0"):
-            bp.annotate(None, genotypes)
+            bp.annotate(None, genotypes, model="published")
     else:
-        assert_matches(bp.annotate(None, genotypes).posterior, expected)
+        assert_matches(bp.annotate(None, genotypes, model="published").posterior, expected)
 
 
 def test_a_conflict_that_no_two_mutations_show():
@@ -81,13 +83,13 @@ def test_a_conflict_that_no_two_mutations_show():
     assert all(literal.brute_force(literal.weights(np.delete(p, j, axis=1)))[0] > 0 for j in range(3))
     assert literal.brute_force(literal.weights(p))[0] == 0
     with pytest.raises(bp.InputError, match="'1', '2', '3' conflict"):
-        bp.annotate(None, bp.Genotypes.from_probabilities(p))
+        bp.annotate(None, bp.Genotypes.from_probabilities(p), model="published")
 
 
 @pytest.mark.parametrize("n", [2, 4, 5])
 def test_the_papers_algorithms(n):
     genotypes = bp.simulate(n, 6, fp=0.02, fn=0.2, missing=0.2, seed=n).genotypes
-    support, w = bp.annotate(None, genotypes), literal.precise_weights(genotypes.log_odds)
+    support, w = bp.annotate(None, genotypes, model="published"), literal.precise_weights(genotypes.log_odds)
     trees = literal.lineage_trees(n)
     z = sum(literal.denominator_contribution(w, tree, range(6)) for tree in trees)
     assert support.log_z == pytest.approx(float(mpmath.log(z)), rel=1e-9, abs=1e-13)
@@ -194,7 +196,7 @@ def test_f_sums_to_one_and_ignores_the_order_of_cells(log_odds, random):
 
 
 def test_majority_tree_holds_the_clades_above_one_half():
-    support = bp.annotate(None, reference_genotypes("n8_m50"))
+    support = bp.annotate(None, reference_genotypes("n8_m50"), model="published")
     sets = as_rows(literal.subsets(range(8)), 8)
     expected = {
         tuple(row) for row in sets[support.posterior.values(CellSets.from_rows(sets)).support.value > 0.5]
@@ -204,7 +206,9 @@ def test_majority_tree_holds_the_clades_above_one_half():
 
 
 def test_two_conflicting_clades_tied_at_one_half_both_stay_out():
-    support = bp.annotate(None, bp.Genotypes.from_probabilities(np.tile([[0.5], [1], [0.5]], 300)))
+    support = bp.annotate(
+        None, bp.Genotypes.from_probabilities(np.tile([[0.5], [1], [0.5]], 300)), model="published"
+    )
     assert support.clade_support(["1", "2"]) == pytest.approx(0.5)
     assert not support.nodes.non_trivial.any()
 
@@ -227,6 +231,8 @@ def test_values_short_of_the_tolerance_stay_off_the_tree():
 
 def test_progress_names_the_time_and_reaches_the_end():
     calls = []
-    bp.annotate(None, reference_genotypes("n8_m50"), progress=lambda *call: calls.append(call))
+    bp.annotate(
+        None, reference_genotypes("n8_m50"), model="published", progress=lambda *call: calls.append(call)
+    )
     assert "660,032 trees, about" in calls[0][0]
     assert (calls[0][1], calls[-1][1]) == (0, 1)

@@ -23,6 +23,7 @@ from dendropy_bipart.runtime.parallel import Team
 from ... import definitions as literal
 from ...helpers import (
     CASES,
+    PUBLISHED,
     RATES,
     REFERENCE,
     as_rows,
@@ -99,7 +100,9 @@ def test_nine_cells_meet_a_loose_tolerance(kind, start, monkeypatch):
 
 @pytest.mark.parametrize("name", ["n10_m50", "n12_m500", "n14_m200", "n16_m500"])
 def test_reference_values_up_to_16_cells(name):
-    support = bp.annotate(bp.read_tree(REFERENCE / CASES[name]["tree"]), reference_genotypes(name))
+    support = bp.annotate(
+        bp.read_tree(REFERENCE / CASES[name]["tree"]), reference_genotypes(name), model="published"
+    )
     assert (support.method, support.converged) == ("exact", True)
     assert 0 < support.posterior.dropped_bound < support.error_bound <= 1e-9
     assert_reference(name, support)
@@ -108,7 +111,8 @@ def test_reference_values_up_to_16_cells(name):
 def test_eighteen_cells_against_the_chain():
     data = bp.simulate(18, 64, fp=1e-6, fn=1e-3, seed=1)
     exact, sampled = (
-        bp.annotate(data.tree, data.genotypes, method=name, seed=1) for name in ("exact", "mcmc")
+        bp.annotate(data.tree, data.genotypes, model="published", method=name, seed=1)
+        for name in ("exact", "mcmc")
     )
     assert exact.converged
     assert_agrees(sampled, exact)
@@ -132,7 +136,7 @@ def test_auto_chooses_alike_on_every_machine(monkeypatch, memory, threads):
 def test_auto_on_a_small_machine_refuses_and_does_not_change_the_method(monkeypatch):
     monkeypatch.setattr(limits, "memory_bytes", lambda: 1e5)
     with pytest.raises(bp.InputError, match=r"the exact method needs .* --method mcmc"):
-        bp.annotate(None, from_log_odds(example("flat", 7, 40, 0)))
+        bp.annotate(None, from_log_odds(example("flat", 7, 40, 0)), model="published")
 
 
 def test_memory_is_checked_before_it_is_taken():
@@ -194,7 +198,9 @@ GROUPS = "cell\tcluster\na1\tA\na2\tA\nb1\tB\nb2\tB\nb3\tB\nc\tC\nd\tD\n"
 def annotate_groups(folder, tree, groups=GROUPS, *options):
     for name, text in {"m.tsv": CELLS, "g.tsv": groups, "t.nwk": tree}.items():
         (folder / name).write_text(text)
-    return command("annotate", "m.tsv", "t.nwk", *RATES, "--groups", "g.tsv", "-o", "out.nex", *options)
+    return command(
+        "annotate", "m.tsv", "t.nwk", *RATES, "--groups", "g.tsv", "-o", "out.nex", *options, *PUBLISHED
+    )
 
 
 @pytest.mark.parametrize(
@@ -239,5 +245,5 @@ def test_fourteen_melanoma_sublines_by_both_engines(real_data):
         f"C{number}" for number in (1, 4, 22, 2, 5, 17, 19, 23, 10, 12, 14, 3, 6, 21)
     )
     exact = bp.annotate(None, genotypes, method="exact")
-    sampled = bp.annotate(exact.tree, genotypes, method="mcmc", seed=1)
+    sampled = bp.annotate(exact.tree, genotypes, model="published", method="mcmc", seed=1)
     assert_agrees(sampled, exact)

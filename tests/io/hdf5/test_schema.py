@@ -38,7 +38,7 @@ def datasets(path):
 
 def checkpoint_of(path, version="v1"):
     genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
-    return CheckpointFile(path, Job.prepare(tree, genotypes).fingerprint(), resume=True)
+    return CheckpointFile(path, Job.prepare(tree, genotypes).fingerprint, bp.Settings(), resume=True)
 
 
 def state_in(path, method, version="v1"):
@@ -116,22 +116,17 @@ def test_a_checkpoint_of_format_1_may_have_looked_for_rivals_or_not(folder):
 
 
 def test_the_schema_stores_every_field():
-    records = (schema.GENOTYPES, schema.NODES, schema.VALUES)
+    records = (schema.GENOTYPES, schema.OBSERVATIONS, schema.NODES, schema.VALUES)
     for layout in (*records, *schema.POSTERIORS.values(), *schema.checkpoints().values()):
         stored = {key.field or key.name for key in layout.keys} | set(layout.context)
-        assert stored == {field.name for field in dataclasses.fields(layout.make)} - {
-            "threads",
-            "observations",
-            "read_model",
-            "cluster_of",
-        }
+        assert stored == {field.name for field in dataclasses.fields(layout.make)} - {"threads"}
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_files_of_every_format_version_agree_with_a_fresh_run(version):
     stored = bp.load(FORMATS / f"{version}-exact.h5")
     genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
-    fresh = bp.annotate(tree, genotypes)
+    fresh = bp.annotate(tree, genotypes, model="published")
     pd.testing.assert_frame_equal(stored.clades, fresh.clades, rtol=1e-9)
     pd.testing.assert_frame_equal(stored.mutations, fresh.mutations, rtol=1e-9)
     assert stored.log_z == pytest.approx(fresh.log_z)
@@ -158,7 +153,7 @@ def test_checkpoints_of_every_format_version_resume(folder, version, method):
     genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
     resumed, fresh = (
         bp.annotate(tree, genotypes, checkpoint="saved.h5"),
-        bp.annotate(tree, genotypes, method=method, seed=1),
+        bp.annotate(tree, genotypes, model="published", method=method, seed=1),
     )
     assert (resumed.method, resumed.converged) == (method, True)
     np.testing.assert_allclose(

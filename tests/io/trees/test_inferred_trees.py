@@ -254,7 +254,7 @@ def test_clusters_are_attached_whole(write, folder):
 def test_a_refusal_names_the_cause(write, text, cause):
     write(text)
     with pytest.raises(bp.InputError, match=cause):
-        bp.annotate("t", bp.read_genotypes("m.tsv", fp=0.01, fn=0.2))
+        bp.annotate("t", bp.read_genotypes("m.tsv", fp=0.01, fn=0.2), model="published")
 
 
 def test_cells_on_the_graphs_of_other_tools(write):
@@ -295,7 +295,7 @@ class TestCompass:
         assignments.write_text(assignments.read_text().replace("1\t2\tno", "1\t3\tyes"))
         clades, cells, summary = packed(*self.FILES)
         assert (clades, cells, "Doublets left out: 1" in summary) == ({"0 2", "3 4"}, tuple("0234"), True)
-        support = bp.annotate("s_tree.gv", bp.read_genotypes("s_variants.csv"))
+        support = bp.annotate("s_tree.gv", bp.read_genotypes("s_variants.csv"), model="published")
         assert (inner(support.tree), support.genotypes.cells) == (clades, cells)
         assert packed(*self.FILES, "--cells", "0,1,2,3")[:2] == ({"0 2"}, tuple("023"))
 
@@ -367,18 +367,20 @@ def test_python_takes_paths_and_keeps_the_cells_of_the_tree(write, folder):
     same = [tree_of("(((a,b),c),(d,e));"), tree_of("((a,b,c),(d,e));")]
     assert bp.score(folder / "t", genotypes).equals(bp.score(same, genotypes))
     write("((s0,s1),(s2,(s3,s4)));")
-    support = bp.annotate("t", genotypes)
+    support = bp.annotate("t", genotypes, model="published")
     assert (inner(support.tree), "by position" in support.provenance["notes"][0]) == (
         {"a b", "c d e", "d e"},
         True,
     )
     write("((a,b),d);")
     few = genotypes.select(["a", "b", "d"])
-    assert bp.annotate(folder / "t", genotypes, cells="tree").clades.equals(bp.annotate("t", few).clades)
+    assert bp.annotate(folder / "t", genotypes, model="published", cells="tree").clades.equals(
+        bp.annotate("t", few, model="published").clades
+    )
     assert bp.score(same[:1], genotypes, cells=few.cells).equals(bp.score("t", few))
     assert len(same[0].leaf_nodes()) == 5
     with pytest.raises(bp.InputError, match="a list of names, or 'tree'"):
-        bp.annotate("t", genotypes, cells="abd")
+        bp.annotate("t", genotypes, model="published", cells="abd")
 
 
 def test_a_tree_may_come_through_a_pipe(write, folder):
