@@ -1,6 +1,7 @@
 #!/bin/bash
 # sbatch mpi/sample.slurm input.h5 result.nex
 # Each rank makes one run of the Markov chain. Submit it again to go on after a time-out.
+# It computes the learned model; add --model published for the paper's.
 #SBATCH --job-name=bipart-sample
 #SBATCH --ntasks=16
 #SBATCH --mem-per-cpu=4G

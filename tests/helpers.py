@@ -39,6 +39,13 @@ def reference_genotypes(name):
     return bp.read_genotypes(REFERENCE / case["matrix"], fp=case["fp"], fn=case["fn"])
 
 
+def by_lineage():
+    """Calls: m0 to m11 are in a, b and c, the next 12 in d, e and f, and the last 4 in all. Four have dropped out."""
+    calls = np.repeat([[1, 0, 1], [0, 1, 1]], 3, axis=0).repeat([12, 12, 4], axis=1)
+    calls[[0, 1, 3, 5], [0, 1, 12, 24]] = 0
+    return pd.DataFrame(calls, list("abcdef"), [f"m{column}" for column in range(28)])
+
+
 def from_log_odds(log_odds):
     n, m = np.shape(log_odds)
     return bp.Genotypes(log_odds, [f"c{i}" for i in range(n)], [f"m{j}" for j in range(m)])

@@ -42,11 +42,15 @@ def describe_rates(result: Result) -> str:
             f"mean fp {fp[0]:.2g} ({fp[1]:.2g} to {fp[2]:.2g})."
         )
     else:
+        stated = {
+            "fn": genotypes.read_model.dropout / 2 if genotypes.read_model else genotypes.fn,
+            "fp": genotypes.fp,
+        }
         rates = (
             f"{name} {learned.fitted[name]:.2g} as estimated from them"
             if name in learned.fitted
-            else f"{name} {given:.3g} as given"
-            for name, given in zip(("fn", "fp"), learned.given_rates, strict=True)
+            else f"{name} {np.mean(np.array(rate)):.3g} as given"
+            for name, rate in stated.items()
         )
         sentences.append(f"Rates within clusters: {', '.join(rates)}.")
     if genotypes.read_model:

@@ -16,11 +16,15 @@ from dendropy_bipart.io.hdf5 import schema
 from dendropy_bipart.io.hdf5.checkpoint import CheckpointFile
 from dendropy_bipart.io.hdf5.results import read_input
 
+from ...formats.make_fixtures import tables_of
 from ...helpers import TESTS
 
 FORMATS = TESTS / "formats"
 VERSIONS = sorted(path.name.removesuffix("-input.h5") for path in FORMATS.glob("v*-input.h5"))
 METHODS = ["exact", "mcmc", "bclt"]
+CHECKPOINTS = sorted(
+    path.name.removesuffix(".checkpoint.h5").split("-") for path in FORMATS.glob("*.checkpoint.h5")
+)
 # What the release that wrote each result reads from it.
 RECORDED = {
     name: values
@@ -45,19 +49,23 @@ def state_in(path, method, version="v1"):
     return checkpoint_of(path, version).load(schema.checkpoints()[method].make)
 
 
+def write_again(path, version, method):
+    checkpoint = checkpoint_of(shutil.copy(FORMATS / f"{version}-{method}.checkpoint.h5", path), version)
+    checkpoint.save(checkpoint.load(schema.checkpoints()[method].make))
+
+
 @pytest.mark.parametrize("name", RECORDED)
 def test_a_stored_result_keeps_its_values_and_verdicts(name):
     stored, recorded = bp.load(FORMATS / name), RECORDED[name]
     assert stored.converged == recorded["converged"] == ("unconverged" not in name)
     assert stored.posterior.verdict() == recorded["verdict"].replace("heat", "temperature")
     assert stored.log_z == recorded["log_z"]
-    answers = stored.query((stored.genotypes.cells[:size], "mut_2") for size in range(6))
-    for title, table in (("clades", stored.clades), ("mutations", stored.mutations), ("query", answers)):
-        for column, values in recorded[title].items():
+    for title, table in tables_of(stored).items():
+        for column, values in recorded.get(title, {}).items():
             if table[column].dtype == float:
                 np.testing.assert_allclose(table[column], np.array(values, float), rtol=1e-12, atol=1e-15)
             else:
-                assert table[column].tolist() == values
+                assert table[column].astype(object).where(table[column].notna(), None).tolist() == values
 
 
 def test_the_stored_reasons_for_distrust():
@@ -75,20 +83,23 @@ def test_a_result_is_written_again_under_the_same_keys(folder, name):
     assert bp.load("again.h5").posterior.verdict() == bp.load(FORMATS / name).posterior.verdict()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_checkpoint_is_written_again_under_the_same_keys(folder, method):
-    stored = FORMATS / f"v1-{method}.checkpoint.h5"
-    checkpoint_of(folder / "again.h5").save(state_in(stored, method))
+@pytest.mark.parametrize(("version", "method"), CHECKPOINTS)
+def test_a_checkpoint_is_written_again_under_the_same_keys(folder, version, method):
+    stored = FORMATS / f"{version}-{method}.checkpoint.h5"
+    write_again(folder / "again.h5", version, method)
     old, new = datasets(stored), datasets("again.h5")
     np.testing.assert_equal({key: new[key] for key in old}, old)
     np.testing.assert_equal(
-        *(dataclasses.asdict(state_in(path, method)) for path in (stored, folder / "again.h5"))
+        *(dataclasses.asdict(state_in(path, method, version)) for path in (stored, folder / "again.h5"))
     )
 
 
-@pytest.mark.parametrize("name", ["v1-input.h5", *(f"v1-{method}.h5" for method in METHODS)])
+@pytest.mark.parametrize(
+    "name", ["v1-input.h5", *(f"v1-{method}.h5" for method in METHODS), "v2-learned-pooled-reads.h5"]
+)
 def test_a_file_that_lacks_any_key_is_refused(folder, name):
-    optional = {"genotypes/fp", "genotypes/fn", "nodes/name"} | ({"tree"} if "input" in name else set())
+    optional = {"genotypes/fp", "genotypes/fn", "nodes/name", "values/expected", "values/placed"}
+    optional |= {"tree"} if "input" in name else set()
     for key in datasets(FORMATS / name).keys() - optional:
         with h5py.File(shutil.copy(FORMATS / name, "cut.h5"), "a") as file:
             del file[key]
@@ -96,14 +107,14 @@ def test_a_file_that_lacks_any_key_is_refused(folder, name):
             (read_input if "input" in name else bp.load)("cut.h5")
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "learned"])
 def test_a_checkpoint_that_lacks_any_key_of_its_version_is_refused(folder, method):
-    checkpoint_of(folder / "whole.h5").save(state_in(FORMATS / f"v1-{method}.checkpoint.h5", method))
+    write_again(folder / "whole.h5", VERSIONS[-1], method)
     for key in datasets("whole.h5"):
         with h5py.File(shutil.copy("whole.h5", "cut.h5"), "a") as file:
             del file[key]
         with pytest.raises(bp.InputError, match=f"it lacks /{key}"):
-            state_in(folder / "cut.h5", method)
+            state_in(folder / "cut.h5", method, VERSIONS[-1])
 
 
 def test_a_checkpoint_of_format_1_may_have_looked_for_rivals_or_not(folder):
@@ -155,10 +166,20 @@ def test_checkpoints_of_every_format_version_resume(folder, version, method):
         bp.annotate(tree, genotypes, checkpoint="saved.h5"),
         bp.annotate(tree, genotypes, model="published", method=method, seed=1),
     )
-    assert (resumed.method, resumed.converged) == (method, True)
+    assert (resumed.model, resumed.method, resumed.converged) == ("published", method, True)
     np.testing.assert_allclose(
         resumed.clades["support"], fresh.clades["support"], atol=1e-9 if method == "exact" else 0.04
     )
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_learned_checkpoints_of_every_format_version_resume(folder, version):
+    shutil.copy(FORMATS / f"{version}-learned.checkpoint.h5", "saved.h5")
+    genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
+    resumed = bp.annotate(tree, genotypes, checkpoint="saved.h5", precision=0.05)
+    assert (resumed.model, resumed.posterior.seed, resumed.converged) == ("learned", 1, True)
+    stored = bp.load(FORMATS / f"{version}-learned.h5")
+    np.testing.assert_allclose(resumed.clades["support"], stored.clades["support"], atol=0.05)
 
 
 def resumed_after(change, method):

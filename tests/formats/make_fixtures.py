@@ -1,0 +1,93 @@
+"""`python -m tests.formats.make_fixtures` writes the files of the present format version, and their values.
+
+Once a release has that version, its files are never written again.
+"""
+
+import contextlib
+import json
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import dendropy_bipart as bp
+from dendropy_bipart.engines.chain import engine
+from dendropy_bipart.engines.exact import passes
+from dendropy_bipart.io.hdf5.results import read_input, write_input
+from dendropy_bipart.io.hdf5.schema import FORMAT_VERSION
+from dendropy_bipart.runtime.control import Control
+
+from ..helpers import stop_after
+
+FOLDER = Path(__file__).parent
+SETTINGS = {
+    "exact": {"method": "exact"},
+    "mcmc": {"model": "published", "method": "mcmc"},
+    "bclt": {"method": "bclt"},
+    "learned": {"model": "learned", "precision": 0.05, "runs": 4},
+}
+"""By layout."""
+_SAMPLING_SWEEPS = 1000
+
+
+def tables_of(result):
+    """All that a user can read from a result."""
+    answers = result.query((result.genotypes.cells[:size], "mut_2") for size in range(6))
+    tables = {name: getattr(result, name) for name in ("clades", "mutations", "cells")}
+    return tables | {"rates": result.rates.reset_index(), "query": answers}
+
+
+def _path(name):
+    return FOLDER / f"v{FORMAT_VERSION}-{name}"
+
+
+def _annotate(layout, **settings):
+    genotypes, tree = read_input(_path("input.h5"))
+    return bp.annotate(tree, genotypes, seed=1, threads=1, **SETTINGS[layout] | settings)
+
+
+def _stop_early(patch, layout):
+    if layout in ("mcmc", "learned"):
+        stop_after(patch, _SAMPLING_SWEEPS)
+        return
+    done, work = [], passes.Worker.work
+    patch.setattr(passes.Worker, "work", lambda *given: done.append(0) or work(*given))
+    patch.setattr(Control, "start_clock", lambda *given: done.clear())
+    patch.setattr(Control, "seconds_left", property(lambda self: 100.0 * (layout == "exact" and not done)))
+
+
+def _results():
+    for layout in SETTINGS:
+        yield layout, _annotate(layout)
+        with pytest.MonkeyPatch.context() as patch, contextlib.suppress(bp.Unfinished):
+            _stop_early(patch, layout)
+            stopped = _annotate(layout, precision=0.01, checkpoint=_path(f"{layout}.checkpoint.h5"))
+            assert not stopped.converged
+            if layout != "bclt":
+                yield f"{layout}-unconverged", stopped
+        assert _path(f"{layout}.checkpoint.h5").exists()
+    yield "bclt-unconverged", _annotate("bclt", weights="importance", samples=16)
+    data = bp.simulate(8, 12, reads=20, seed=1)
+    reads = bp.read_genotypes(data.mutant_reads, depths=data.depths, model=bp.ReadModel(dropout=0.3))
+    pooled = reads.pool(dict(zip(reads.cells, "aabbccde", strict=True)))
+    yield "learned-pooled-reads", bp.annotate(None, pooled, assume="no-loss", seed=1, **SETTINGS["learned"])
+
+
+@mock.patch.object(engine, "_LEAST_NANOSECONDS", 0)  # Short runs make small files.
+def main():
+    for old in FOLDER.glob(_path("*").name):
+        old.unlink()
+    data, recorded = bp.simulate(7, 12, fp=0.01, fn=0.2, missing=0.1, seed=1), {}
+    write_input(_path("input.h5"), data.genotypes, data.tree)
+    for name, result in _results():
+        result.save(_path(f"{name}.h5"))
+        values = {"verdict": result.posterior.verdict(), "converged": result.converged, "log_z": result.log_z}
+        for title, table in tables_of(result).items():
+            values[title] = table.astype(object).where(table.notna(), None).to_dict("list")
+        recorded[_path(f"{name}.h5").name] = values
+    lines = (f"{json.dumps(name)}: {json.dumps(values)}" for name, values in recorded.items())
+    _path("values.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
