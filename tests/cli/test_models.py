@@ -169,7 +169,7 @@ def test_a_run_in_three_sittings(folder):
         ((*RUN, *RATES), "not a checkpoint of this input"),  # These rates are the first guesses.
         ((*RUN, *PUBLISHED), "a checkpoint of --model learned"),
     )
-    later = stopped(1200, *RUN, "--resume")
+    later = stopped(1350, *RUN, "--resume")
     assert "Learned rates (not converged): mean fn" in later
     assert "Expected doublets (not converged):" in later
     assert command(*RUN, "--resume").code == command(*RUN, "-o", "whole.nex").code == 0

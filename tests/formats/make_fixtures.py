@@ -27,7 +27,8 @@ SETTINGS = {
     "learned": {"model": "learned", "precision": 0.05, "runs": 4},
 }
 """By layout."""
-_SAMPLING_SWEEPS = 1000
+_SAMPLING_SWEEPS = 1400
+"""A little more than the warm-up."""
 
 
 def tables_of(result):

@@ -37,7 +37,10 @@ def datasets(path):
     with h5py.File(path) as file:
         names = []
         file.visit(names.append)
-        return {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
+        found = {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
+    # NumPy takes NaN as equal to itself in an array, but not in a record.
+    records = {name: array for name, array in found.items() if np.asarray(array).dtype.names}
+    return found | {name: (array.dtype, array.shape, array.tobytes()) for name, array in records.items()}
 
 
 def checkpoint_of(path, version="v1"):
