@@ -29,7 +29,13 @@ LABELS = {
 def fill(options: argparse.Namespace, case: Case) -> None:
     for method in ("tree", *options.methods):
         if method in options.again or not case.path(method).exists():
-            case.run(method, max_time=options.max_time, threads=options.threads, precision=options.precision)
+            case.run(
+                method,
+                max_time=options.max_time,
+                threads=options.threads,
+                precision=options.precision,
+                runs=options.runs,
+            )
 
 
 def gather(cases: list[Case], methods: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -143,6 +149,7 @@ def _arguments() -> argparse.ArgumentParser:
     parser.add_argument("--reads", action="store_true", help="read counts in place of calls")
     parser.add_argument("--max-time", type=float, default=20.0, help="seconds for each run of a model")
     parser.add_argument("--precision", type=float, default=0.01, help="of each run of a model")
+    parser.add_argument("--runs", type=int, help="of each chain")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--threads", type=int, default=1, help="of each process")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "calibration")

@@ -1,19 +1,16 @@
 """A binary tree with a weight on each branch: what the moves that sum the origins out work on."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.rng import Generator, uniform
-from ....kernels.rough import rough_exp
-from ....kernels.simd import filled, load, maximum, store
+from ....kernels.rng import Generator
 from ....kernels.variates import log_gamma
-from ....kernels.wide import WIDTH, search
+from ....kernels.wide import WIDTH
 from ..resolving import NONE, Polytomies, resolve
-from .listing import Listing, class_of
+from .listing import class_of
 from .priors import INNER, LEAF, STRAY, TRUNK
 from .tumour import Tumour, load_tree
 
@@ -41,6 +38,8 @@ class BinaryTree(NamedTuple):
     sums: Floats
     """Nodes by columns: the log-odds summed over the leaves below."""
     running: Floats
+    stray_odds: Floats
+    """Of each column, against arising anywhere on the tree."""
     spare: Ints
 
 
@@ -54,6 +53,7 @@ def new_binary_tree(tumour: Tumour) -> BinaryTree:
         origin=np.zeros(len(tree.place), np.int64),
         sums=aligned_zeros(n_nodes, tumour.mutation_effects.shape[1]),
         running=aligned_zeros(n_nodes * WIDTH),
+        stray_odds=aligned_zeros(tumour.mutation_effects.shape[1]),
         spare=np.zeros((4, n_nodes), np.int64),
     )
 
@@ -131,36 +131,3 @@ def condense(binary: BinaryTree, tumour: Tumour, state: Indices) -> None:
     for mark in range(len(tree.place)):
         state[tree.nowhere + mark] = holder[binary.origin[mark]]
     load_tree(tree, state)
-
-
-@routine
-def draw_origins(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: int, listing: Listing) -> None:
-    """Fill in the inner nodes' sums, and draw the origin of each column."""
-    sums, running, order = binary.sums, binary.running, binary.order
-    stride = sums.shape[1] // WIDTH
-    order[n_nodes] = NONE
-    for node in order[:n_nodes]:
-        log_weight = max(binary.log_weight[node], math.log(LEAST_WEIGHT))
-        binary.log_prior[node] = log_weight + listing.factor_logs[listing_class(binary, node)]
-    for block in range(-(-n_columns // WIDTH)):
-        greatest = load(sums[NONE], block, WIDTH) + binary.log_weight[NONE]
-        store(running, n_nodes, greatest)
-        for position in range(n_nodes - 1, -1, -1):
-            node = order[position]
-            if binary.left[node] == NONE:
-                logs = load(sums, node * stride + block, WIDTH)
-            else:
-                logs = load(sums, binary.left[node] * stride + block, WIDTH)
-                logs += load(sums, binary.right[node] * stride + block, WIDTH)
-                store(sums, node * stride + block, logs)
-            logs += binary.log_prior[node]
-            store(running, position, logs)
-            greatest = maximum(greatest, logs)
-        total = filled(0.0, WIDTH)
-        for position in range(n_nodes + 1):
-            total += rough_exp(load(running, position, WIDTH) - greatest)
-            store(running, position, total)
-        for lane in range(min(WIDTH, n_columns - block * WIDTH)):
-            binary.origin[block * WIDTH + lane] = order[
-                search(running, lane, WIDTH, n_nodes + 1, uniform(rng))
-            ]

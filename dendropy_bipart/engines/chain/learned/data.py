@@ -48,7 +48,7 @@ class Data(NamedTuple):
     has_doublets: bool
     n_deletions: int
     leaves_lose: bool
-    """Whether a deletion may take sites from one cell only. No data tell that from the cell's dropout."""
+    """Whether a deletion may lie above fewer than two single cells. It would mimic one cell's dropout."""
     doublet_prior: Floats
     """The beta distribution's weights of doublets and of singlets."""
     deletion_prior: Floats

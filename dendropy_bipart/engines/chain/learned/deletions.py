@@ -47,6 +47,8 @@ class DeletionScratch(NamedTuple):
     totals: Numbers
     weight: Floats
     weight_under: Floats
+    n_single: Ints
+    """The cells under each node that are no doublets."""
     branches: Ints
     """Where a deletion may be."""
     log_sizes: Floats
@@ -73,6 +75,7 @@ def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
         totals=totals,
         weight=np.zeros(n_nodes),
         weight_under=np.zeros(n_nodes),
+        n_single=np.zeros(n_nodes, np.int64),
         branches=np.zeros(n_nodes, np.int64),
         log_sizes=np.zeros(n_choices),
         sizes=np.zeros(n_choices),
@@ -284,7 +287,7 @@ def draw_deletions(
     scratch: DeletionScratch,
 ) -> None:
     """The origins must be drawn anew afterwards."""
-    places, n_branches = binary.origin[len(tumour.deletion) :], 0
+    places, n_branches, n_single = binary.origin[len(tumour.deletion) :], 0, scratch.n_single
     for position in range(n_nodes - 1, -1, -1):
         node = binary.order[position]
         weight = (
@@ -295,6 +298,9 @@ def draw_deletions(
         if binary.left[node] != NONE:
             scratch.weight_under[node] += scratch.weight_under[binary.left[node]]
             scratch.weight_under[node] += scratch.weight_under[binary.right[node]]
+            n_single[node] = n_single[binary.left[node]] + n_single[binary.right[node]]
+        else:
+            n_single[node] = node < data.n_cells and binary.parent[node + data.n_cells] == NONE
         if binary.left[node] != NONE or data.leaves_lose:
             scratch.branches[n_branches], n_branches = node, n_branches + 1
     for deletion in range(len(places)):
@@ -303,8 +309,8 @@ def draw_deletions(
     _draw_sizes(rng, tumour, data.deletion_prior, scratch)
     _fill_likelihoods(binary, n_nodes, n_branches, scratch)
     for node in scratch.branches[: 0 if data.leaves_lose else n_branches]:
-        if binary.size[node] == 2 and abs(binary.left[node] - binary.right[node]) == data.n_cells:
-            scratch.likelihoods[node, : data.n_mutations] = 0.0  # The two halves of one cell.
+        if n_single[node] < 2:
+            scratch.likelihoods[node, : data.n_mutations] = 0.0
     for deletion in range(len(places)):
         _move(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
     _draw_sites(rng, tumour, places, scratch)

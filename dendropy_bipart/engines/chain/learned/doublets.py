@@ -12,7 +12,7 @@ from ..state import attach, detach, move_mutation, save_state
 from .concentrations import log_normaliser
 from .data import Data
 from .listing import Listing
-from .placement import Placement, place
+from .placement import Placement, place, upholds_deletion
 from .priors import LEAF
 from .tumour import Tumour, add_genotype, is_under, load_tree
 
@@ -110,7 +110,7 @@ def toggle_doublet(
     """
     tree, n_mutations, second = tumour.tree, data.n_mutations, cell + data.n_cells
     n_private, at_deleted_site = _count_private(tumour, cell, second)
-    if n_private == NONE:
+    if n_private == NONE or (not data.leaves_lose and upholds_deletion(tumour, cell)):
         return
     if at_deleted_site:
         save_state(tree, placement.saved)

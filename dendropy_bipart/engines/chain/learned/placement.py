@@ -266,19 +266,18 @@ def _insert(rng: Generator, tumour: Tumour, node: int, branch: int, placement: P
 
 
 @routine
-def _would_strand_deletion(tumour: Tumour, node: int) -> bool:
-    """Whether pruning the node would leave a deletion above one cell only."""
-    tree, n_cells, counted = tumour.tree, tumour.tree.root // 2, False
+def upholds_deletion(tumour: Tumour, node: int) -> bool:
+    """Whether some deletion above the node has fewer than two single cells under it, apart from the node's."""
+    tree, n_cells = tumour.tree, tumour.tree.root // 2
     for branch in tree.place[len(tumour.deletion) :]:
         if branch == tree.nowhere or branch == node or not is_under(tree, node, branch):
             continue
-        if not counted:
-            count_leaves(tree, tree.n_inner[0], tumour.size)
-        n_left, counted = tumour.size[branch] - tumour.size[node], True
-        for cell in range(n_cells if n_left == 2 else 0):
-            if is_under(tree, cell + n_cells, branch) and is_under(tree, cell, branch):
-                n_left -= not (is_under(tree, cell, node) or is_under(tree, cell + n_cells, node))
-        if n_left == 1:
+        n_others = cell = 0
+        while n_others < 2 and cell < n_cells:
+            single = tree.parent[cell + n_cells] == tree.nowhere
+            n_others += single and is_under(tree, cell, branch) and not is_under(tree, cell, node)
+            cell += 1
+        if n_others < 2:
             return True
     return False
 
@@ -299,7 +298,7 @@ def place(
     It is left off the tree with weight exp(log_absent). The leaf `twin`, if any, holds the mutations of two.
     """
     tree, concentrations, choices = tumour.tree, tumour.concentrations, placement.choices
-    if not data.leaves_lose and _would_strand_deletion(tumour, node):
+    if not data.leaves_lose and upholds_deletion(tumour, node):
         return
     parent = signed(tree.parent[node])
     present, n_above = _prune(rng, tree, node, placement)

@@ -37,13 +37,13 @@ from ..tempering import rounded
 from .binary import (
     LEAST_WEIGHT,
     BinaryTree,
-    draw_origins,
     list_nodes,
     listing_class,
     new_binary_tree,
     sibling,
 )
 from .listing import Listing
+from .origins import draw_branches, draw_strays
 from .priors import INNER, LEAF, TRUNK
 from .tumour import Tumour
 
@@ -355,5 +355,6 @@ def rearrange_regions(
             root = _regraft(
                 rng, region, root, n_tips, n_blocks, is_wide, tumour.concentrations, kind, listing
             )
-        draw_origins(rng, tree, list_nodes(tree, root, 0), n_columns, listing)
+        draw_branches(rng, tree, list_nodes(tree, root, 0), n_columns, listing)
+        draw_strays(rng, tree, n_columns)
         _write_back(region, root, n_tips, n_columns, whole)

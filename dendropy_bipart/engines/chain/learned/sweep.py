@@ -8,7 +8,7 @@ from ....kernels.jit import kernel, routine
 from ....kernels.rng import Generator, uniform
 from ..resolving import NONE, Polytomies, new_polytomies
 from ..tempering import Sweeps, rounded, trade
-from .binary import BinaryTree, condense, draw_binary_tree, draw_origins, new_binary_tree
+from .binary import BinaryTree, condense, draw_binary_tree, new_binary_tree
 from .cells import move_cells, move_clades
 from .concentrations import Occupancy, move_concentrations, new_occupancy
 from .data import Data
@@ -24,6 +24,7 @@ from .errors import (
     new_errors,
 )
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
+from .origins import draw_branches, draw_strays, reweigh_strays
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .regions import Region, new_region, rearrange_regions
@@ -100,7 +101,10 @@ def sweep(
         draw_deletions(rng, tumour, data, binary, n_nodes, listing, space.deletions)
     erase_deleted(tumour, binary, n_nodes)
     if summed:
-        draw_origins(rng, binary, n_nodes, data.n_mutations, listing)
+        draw_branches(rng, binary, n_nodes, data.n_mutations, listing)
+        if n_nodes > 1:
+            reweigh_strays(rng, binary, n_nodes, data.n_mutations, tumour.concentrations)
+        draw_strays(rng, binary, data.n_mutations)
         cut_share = mix.cuts * (0.25 + 1.5 * uniform(rng))
         rearrange_regions(rng, tumour, binary, n_nodes, cut_share, mix.regrafts, listing, space.region)
         condense(binary, tumour, state[: len(state) - data.n_mutations])

@@ -89,7 +89,12 @@ def marginals(case):
             taken = np.array(
                 [[[likelihood(j, o, clade) for o in origins] for j in range(m)] for clade in losing]
             )
-            taken[[len({leaf % n for leaf in clade}) == 1 and not case.leaves_lose for clade in losing]] = 0.0
+            taken[
+                [
+                    sum(not doubled[leaf % n] for leaf in clade) < 2 and not case.leaves_lose
+                    for clade in losing
+                ]
+            ] = 0.0
             weights = 0.0
             for deletion in itertools.product(range(case.n_deletions + 1), repeat=m):
                 counts = np.bincount(deletion, minlength=case.n_deletions + 1)

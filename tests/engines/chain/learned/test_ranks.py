@@ -69,7 +69,10 @@ def draw_tumour(rng):
     deleted = [*(inner[index] for index in rng.integers(len(inner), size=N_DELETIONS)), frozenset()]
     shares = rng.dirichlet([DELETION_PRIOR[0]] * N_DELETIONS + [DELETION_PRIOR[1]])
     deletions = rng.choice(N_DELETIONS + 1, N_MUTATIONS, p=shares)
-    if any(len({leaf % N_CELLS for leaf in deleted[deletion]}) == 1 for deletion in deletions):
+    if any(
+        sum(not doubled[leaf % N_CELLS] for leaf in deleted[deletion]) < 2
+        for deletion in deletions[deletions < N_DELETIONS]
+    ):
         return None
     fn, fp = draw_rate(rng, priors.FN, truth), draw_rate(rng, priors.FP, truth)
     chances = np.tile(rng.random(N_MUTATIONS), (N_CELLS, 1))
