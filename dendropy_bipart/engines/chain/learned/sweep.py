@@ -32,7 +32,7 @@ from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
 from .tumour import Tumour, load_tumour, new_tumour, save_tumour
 
 _SETTLING = 32
-"""Sweeps of each stage before deletions move. They would else seize on gaps that the rates have yet to explain."""
+"""Sweeps of each stage before doublets and deletions move. They would else patch up a poor tree or poor rates."""
 
 
 class Workspace(NamedTuple):
@@ -92,7 +92,7 @@ def sweep(
     fill_factors(tumour, data, inverse_temperature, listing)
     forget_concentrations(space.placement)
 
-    move_cells(rng, tumour, data, rows, mix.cells, mix.doublets, listing, space.placement)
+    move_cells(rng, tumour, data, rows, mix.cells, mix.doublets * settled, listing, space.placement)
     split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
     n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)
