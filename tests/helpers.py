@@ -17,6 +17,7 @@ import pytest
 
 import dendropy_bipart as bp
 from dendropy_bipart import cli
+from dendropy_bipart.engines.chain.chain import SAMPLE
 from dendropy_bipart.engines.chain.runner import Runner
 from dendropy_bipart.io.trees.newick import parse_trees
 from dendropy_bipart.model.cell_sets import CellSets
@@ -114,13 +115,14 @@ def command(*arguments):
     raise AssertionError("the command did not exit")
 
 
-def stop_after(patch, sweeps):
-    """Make time run out once each run has made so many sweeps, warm-up included."""
+def stop_after(patch, sweeps, *, warm_up=True):
+    """Make time run out once each run has made so many sweeps, counting those of the `warm_up` or not."""
     made, sweep_runs = [0], Runner.sweep
 
     def counting(runner, chain, count):
-        count = min(count, sweeps - made[0])
-        made[0] += count
+        if warm_up or chain.phase == SAMPLE:
+            count = min(count, sweeps - made[0])
+            made[0] += count
         sweep_runs(runner, chain, count)
 
     patch.setattr(Runner, "sweep", counting)

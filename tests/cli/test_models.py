@@ -139,9 +139,9 @@ def test_bad_input_gets_one_message_under_mpi(folder, arguments, message):
     assert re.fullmatch(f"Error: {message}.*\n", done.stderr)
 
 
-def stopped(sweeps, *arguments):
+def stopped(sweeps, *arguments, warm_up=True):
     with pytest.MonkeyPatch.context() as patch:
-        stop_after(patch, sweeps)
+        stop_after(patch, sweeps, warm_up=warm_up)
         outcome = command(*arguments)
     assert outcome.code == 3
     return outcome.err
@@ -169,7 +169,7 @@ def test_a_run_in_three_sittings(folder):
         ((*RUN, *RATES), "not a checkpoint of this input"),  # These rates are the first guesses.
         ((*RUN, *PUBLISHED), "a checkpoint of --model learned"),
     )
-    later = stopped(1350, *RUN, "--resume")
+    later = stopped(200, *RUN, "--resume", warm_up=False)
     assert "Learned rates (not converged): mean fn" in later
     assert "Expected doublets (not converged):" in later
     assert command(*RUN, "--resume").code == command(*RUN, "-o", "whole.nex").code == 0

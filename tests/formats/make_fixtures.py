@@ -27,8 +27,6 @@ SETTINGS = {
     "learned": {"model": "learned", "precision": 0.05, "runs": 4},
 }
 """By layout."""
-_SAMPLING_SWEEPS = 1400
-"""A little more than the warm-up."""
 
 
 def tables_of(result):
@@ -49,7 +47,7 @@ def _annotate(layout, **settings):
 
 def _stop_early(patch, layout):
     if layout in ("mcmc", "learned"):
-        stop_after(patch, _SAMPLING_SWEEPS)
+        stop_after(patch, 100, warm_up=False)
         return
     done, work = [], passes.Worker.work
     patch.setattr(passes.Worker, "work", lambda *given: done.append(0) or work(*given))
@@ -62,7 +60,7 @@ def _results():
         yield layout, _annotate(layout)
         with pytest.MonkeyPatch.context() as patch, contextlib.suppress(bp.Unfinished):
             _stop_early(patch, layout)
-            stopped = _annotate(layout, precision=0.01, checkpoint=_path(f"{layout}.checkpoint.h5"))
+            stopped = _annotate(layout, checkpoint=_path(f"{layout}.checkpoint.h5"))
             assert not stopped.converged
             if layout != "bclt":
                 yield f"{layout}-unconverged", stopped
