@@ -12,13 +12,13 @@ from ...model.clades import Clades
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings
-from .chain import ADAPT, ANNEAL, CROSS, EXPLORE, PROBE, SAMPLE, Chain
+from .chain import ANNEAL, EXPLORE, SAMPLE, Chain
 from .model import Model
 from .result import ChainPosterior
 from .runner import Runner
 from .summaries import BATCHES
 from .verdict import LEAST_SWEEPS, judge
-from .warmup import ANNEAL_STAGES, WarmUp
+from .warmup import WarmUp
 
 _RUNS = 8
 _ROUND_SECONDS = 0.25
@@ -139,9 +139,13 @@ class _Sampler:
     def unfinished(self, chain: Chain) -> ChainPosterior:
         """Judge what there is, from few enough states that little more time passes."""
         allowed = 2.0 if self._control.interrupt.is_set() else max(2.0, 0.05 * self._settings.seconds)
-        return self._judge(
-            chain, math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
-        )[0]
+        step = math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
+        posterior = self._judge(chain, step)[0]
+        if not posterior.sweeps:
+            left = 0 if chain.phase == SAMPLE else self._warm_up.outlook(chain)[2]
+            sampling = LEAST_SWEEPS * len(chain.inverse_temperatures) / chain.n_swept
+            posterior.more_seconds = max(1.0, (left + sampling) * self._pace(chain))
+        return posterior
 
     def _affordable_states(self, seconds: float) -> float:
         return seconds * 1e9 * self._team.threads / (2 * self._costs.measure)
@@ -156,9 +160,8 @@ class _Sampler:
         if chain.phase == SAMPLE:
             self._control.progress("Sampling", chain.sweeps / max(self._wanted, chain.length, 1))
         else:
-            done = (ANNEAL, EXPLORE, CROSS, PROBE, ADAPT).index(chain.phase) / 5
-            done += chain.stage / ANNEAL_STAGES / 5 if chain.phase == ANNEAL else 0.0
-            self._control.progress("Warming up the chain", done)
+            title, done, left = self._warm_up.outlook(chain)
+            self._control.progress(title, done / (done + left))
 
     def _plan_first_check(self, chain: Chain) -> None:
         cheap = _LEAST_NANOSECONDS / (
@@ -167,9 +170,8 @@ class _Sampler:
         chain.length = max(LEAST_SWEEPS, int(cheap))
 
     def _plan_next_check(self, chain: Chain, posterior: ChainPosterior, factor: float) -> None:
-        slow = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs > self._model.slow_sweeps * len(
-            chain.inverse_temperatures
-        )
+        sweeps_apart = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs
+        slow = sweeps_apart > self._model.slow_sweeps * len(chain.inverse_temperatures)
         if slow and factor > 8 and self._warm_up.can_deepen(chain):
             self._warm_up.deepen(chain)
             self._wanted = 0.0

@@ -87,7 +87,10 @@ class ChainPosterior:
         if self.more_seconds == 0:
             return f"Sampled: the runs agree, and the largest standard error is {self.largest_se:.2g} ({effort})."
         if not self.sweeps:
-            return f"Not converged: the chain was still warming up, so no value can be trusted (--seed {self.seed})."
+            text = f"Not converged: the chain was still warming up, so no value can be trusted (--seed {self.seed})."
+            if np.isnan(self.more_seconds):
+                return text
+            return f"{text} It needs at least {duration(self.more_seconds)} more."
         cause = (
             f"the largest standard error is {self.largest_se:.2g}, and --precision is {self.precision:g}"
             if self.runs_agree

@@ -1,6 +1,7 @@
 """Advancing all runs by a round of sweeps, on the threads and ranks of a team."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Runner:
     def __init__(self, model: Model, team: Team) -> None:
         self._model, self._team = model, team
         self._explored: Records | None = None
+        self._room: Records = np.zeros((0, 0))
 
     def compile(self, chain: Chain) -> None:
         self._advance(0, self._order(chain, 0), 0)
@@ -35,10 +37,20 @@ class Runner:
         for index, run in enumerate(runs):
             chain.generators[index], chain.replicas[index, chain.swept] = run.generator, run.replicas
             chain.tallies[index], chain.totals[index] = run.tally, run.totals
-        chain.kept = np.concatenate([chain.kept, np.array(kept)], axis=1)
+        self._keep(chain, kept)
         chain.kept_log_weights = np.concatenate([chain.kept_log_weights, log_weights], axis=1)
         chain.sweeps += count
         chain.seconds += time.monotonic() - started
+
+    def _keep(self, chain: Chain, states: Sequence[Records]) -> None:
+        """Append each run's states. `chain.kept` becomes a view of an array with room to grow."""
+        start, stop = chain.kept.shape[1], chain.kept.shape[1] + len(states[0])
+        if chain.kept.base is not self._room or stop > self._room.shape[1]:
+            self._room = np.empty((chain.n_runs, stop + stop // 2, *chain.kept.shape[2:]), chain.kept.dtype)
+            self._room[:, :start] = chain.kept
+        for room, new in zip(self._room, states, strict=True):
+            room[start:stop] = new
+        chain.kept = self._room[:, :stop]
 
     def serve(self) -> None:
         while (order := self._team.receive()) is not None:

@@ -29,7 +29,7 @@ _APART = 0.2
 _REFUSALS = 0.45
 """The share of trades refused between neighbouring levels."""
 MAX_LEVELS = 48
-_EXPLORE_SWEEPS, _EXPLORE_KEPT = 64, 12
+_EXPLORE_SWEEPS, _EXPLORE_KEPT, _CROSS_SWEEPS = 64, 12, 128
 _EXPLORE_NANOSECONDS = 3e7
 """Problems so small that a round of starts costs less than this get up to four rounds."""
 
@@ -37,6 +37,30 @@ _EXPLORE_NANOSECONDS = 3e7
 class WarmUp:
     def __init__(self, model: Model, tree: Clades | None) -> None:
         self._model, self._melting_point, self._tree = model, model.melting_point, tree
+
+    @property
+    def _first_probe(self) -> int:
+        return _PROBE_SWEEPS if self._model.probes else _EXPLORE_SWEEPS
+
+    def outlook(self, chain: Chain) -> tuple[str, int, int]:
+        """What warm-up is doing, and the sweeps of that part which are done and which are sure to follow."""
+        if chain.phase == ADAPT:
+            stages, title = list(_ADAPT_SWEEPS), f"Spacing {len(chain.inverse_temperatures)} temperatures"
+            place = min(chain.stage, len(stages) - 1)
+        elif chain.phase == PROBE and chain.stage:
+            stages, title, place = [chain.length], f"Trying temperature {chain.stage + 1}", 0
+        else:
+            stages = [_ANNEAL_SWEEPS] * ANNEAL_STAGES + [_EXPLORE_SWEEPS] * (1 + self._n_rounds(chain))
+            places = {ANNEAL: chain.stage, EXPLORE: ANNEAL_STAGES + chain.stage, CROSS: len(stages)}
+            title, place = "Warming up the chain", places.get(chain.phase, len(stages) + 1)
+            stages += [_CROSS_SWEEPS, self._first_probe]
+        done = sum(stages[:place]) + chain.sweeps
+        return title, done, sum(stages) - done
+
+    def _n_rounds(self, chain: Chain) -> int:
+        """Of starts that are tried without melting."""
+        cost = self._model.costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
+        return int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4)) if len(self._model.log_odds) > 2 else 0
 
     def start(self, n_runs: int, seed: int) -> Chain:
         model = self._model
@@ -69,7 +93,7 @@ class WarmUp:
             self._after_exploring(chain)
         elif chain.phase == CROSS:
             _hand_over(chain)
-            chain.begin(PROBE, _PROBE_SWEEPS if self._model.probes else _EXPLORE_SWEEPS, _PROBE_THINNING)
+            chain.begin(PROBE, self._first_probe, _PROBE_THINNING)
         elif chain.phase == PROBE:
             self._after_probe(chain)
         elif len(chain.inverse_temperatures) > 1 and chain.stage + 1 < len(_ADAPT_SWEEPS):
@@ -102,9 +126,8 @@ class WarmUp:
             log_weights.copy(),
             settled.copy(),
         )
-        cost = self._model.costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
-        n_rounds = int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4))
-        if chain.stage < n_rounds and len(self._model.log_odds) > 2:
+        n_rounds = self._n_rounds(chain)
+        if chain.stage < n_rounds:
             for run in range(chain.n_runs):
                 chain.replicas[run, 0] = self._start(chain, run * n_rounds + chain.stage, n_rounds)
             chain.begin(EXPLORE, _EXPLORE_SWEEPS, _PROBE_THINNING)
@@ -113,7 +136,7 @@ class WarmUp:
             chain.settled[: chain.n_runs],
             self._model.jump_rate(chain.explored),
         )
-        chain.begin(CROSS, 2 * _EXPLORE_SWEEPS, _PROBE_THINNING)
+        chain.begin(CROSS, _CROSS_SWEEPS, _PROBE_THINNING)
 
     def _start(self, chain: Chain, number: int, n_rounds: int) -> Records:
         last = chain.n_runs * n_rounds - 1

@@ -291,3 +291,17 @@ def test_all_of_the_melanoma_data(real_data):
     assert support.converged
     assert differences.mean() <= 0.002
     assert (differences > 0.03).sum() <= 5
+
+
+def test_warm_up_shows_steady_progress_and_estimates_the_time_left():
+    data, seen = bp.simulate(30, 30, seed=1), []
+
+    def note(stage, done):
+        seen.extend([done] * (stage == "Warming up the chain"))
+
+    sample(data.genotypes, data.tree, progress=note, precision=0.1)
+    assert (seen[0], seen[-1]) == (0, 1)
+    assert 0 <= np.diff(seen).min() <= np.diff(seen).max() < 0.45
+    stopped = sample(data.genotypes, data.tree, max_time=1e-9).posterior
+    assert (stopped.sweeps, stopped.more_seconds >= 1) == (0, True)
+    assert "It needs at least" in stopped.verdict()
