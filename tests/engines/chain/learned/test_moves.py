@@ -77,8 +77,8 @@ def largest_score(case, mix, sweeps=160_000):
     states = run_moves(model, replica, mix, sweeps + 1000, seed=1, power=case.power)[0]["state"][1000:]
     happened, scores = events_of(states, case), []
     for event, expected in marginals(case).items():
-        batches = happened(*event).reshape(40, -1).mean(axis=1)
-        se = max(batches.std(ddof=1) / np.sqrt(40), np.sqrt((expected + 1e-3) / sweeps))
+        batches = happened(*event).reshape(80, -1).mean(axis=1)
+        se = max(batches.std(ddof=1) / np.sqrt(80), np.sqrt((expected + 1e-3) / sweeps))
         assert se < 0.012, "the chain has not mixed, so the comparison would show nothing"
         scores.append(abs(batches.mean() - expected) / se)
     return max(scores)

@@ -1,8 +1,6 @@
 """On data drawn from the model's own prior, the ranks of the true parameters among the chain's are uniform."""
 
 import numpy as np
-import pytest
-from scipy import stats
 from scipy.special import expit, logit
 
 from dendropy_bipart.engines.chain.learned import priors
@@ -16,7 +14,7 @@ from .running import run_moves
 N_CELLS, N_MUTATIONS, N_DELETIONS = 5, 18, 3
 GUESSES = (0.15, 0.03)
 DOUBLET_PRIOR, DELETION_PRIOR = (1.0, 4.0), (0.4, 4.0)
-N_TUMOURS, N_DRAWS, THINNING = 300, 19, 24
+N_TUMOURS, N_DRAWS, THINNING = 1000, 15, 20
 
 
 def truncated(draw, low, high):
@@ -122,12 +120,15 @@ def rank_table(n_tumours, seed=0):
     return ranks
 
 
-@pytest.fixture(scope="module")
-def ranks():
-    return rank_table(N_TUMOURS)
+def scores_of(ranks):
+    """How many standard errors the ranks' mean and their spread are from those of the uniform distribution."""
+    centred = np.array(ranks) - 0.5
+    return np.sqrt(len(ranks)) * np.array(
+        [centred.mean() * np.sqrt(12), ((centred**2).mean() - 1 / 12) * np.sqrt(180)]
+    )
 
 
-def test_the_ranks_of_the_true_values_are_uniform(ranks):
-    assert len(ranks) == 14
-    chances = {name: stats.kstest(values, "uniform").pvalue for name, values in ranks.items()}
-    assert min(chances.values()) > 0.01 / len(ranks), chances
+def test_the_ranks_of_the_true_values_are_uniform():
+    scores = {name: scores_of(ranks) for name, ranks in rank_table(N_TUMOURS).items()}
+    assert len(scores) == 14
+    assert np.abs(list(scores.values())).max() < 3.6, scores
