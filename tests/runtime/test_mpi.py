@@ -39,7 +39,11 @@ def assert_same_as_one_process(ranks, *options):
     assert together.provenance["threads"] <= max(ranks, os.cpu_count())
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 7])
+@pytest.mark.parametrize(
+    ("mpi", "ranks"),
+    [*(("mpich", ranks) for ranks in (1, 2, 3, 7)), ("openmpi", 1), ("openmpi", 3)],
+    indirect=["mpi"],
+)
 def test_any_number_of_ranks_gives_the_same_values(mpi, packed, ranks):
     done = mpi.run(ranks, *EXACT)
     assert (done.returncode, done.stderr.count("Wrote")) == (0, 1), done.stderr
