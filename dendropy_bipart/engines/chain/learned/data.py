@@ -21,7 +21,8 @@ from .priors import (
 
 _CERTAIN = 30.0
 """The logit that stands for a rate of 0."""
-_LEAST_GUESS = 1e-6
+_LEAST_GUESSES = [[0.01], [1e-6]]
+"""A prior centred below these, as by a given rate of 0, would have the errors taken for strays."""
 _FREQUENCIES = 24
 
 
@@ -62,7 +63,7 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
     n_cells, n_mutations = soft.shape
     learns_rates = not calls.fixed and "known-rates" not in assume
     rates = np.array([calls.fn[called], calls.fp[called]])
-    logits = np.maximum(logit(np.maximum(rates, _LEAST_GUESS) if learns_rates else rates), -_CERTAIN)
+    logits = np.maximum(logit(np.maximum(rates, _LEAST_GUESSES) if learns_rates else rates), -_CERTAIN)
     centres = logits.mean(axis=1)
     offsets = pad_columns(logits - centres[:, None], WIDTH)
     if least_calls is None:
