@@ -1,6 +1,7 @@
 """What every command shares: messages on standard error, and exit codes."""
 
 import contextlib
+import gc
 import io
 import signal
 import sys
@@ -40,6 +41,7 @@ def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
 
 def run(app: typer.Typer, name: str | None = None) -> None:
     """Run a command line, turning bad input into one message and exit code 2."""
+    gc.set_threshold(100_000, 20, 100)  # Frequent collections slow the compiling of a first run.
     with guarding_messages():
         try:
             with guarding_results():
