@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.arrays import Bools, Ints
+from ..kernels.arrays import Bools, Ints, round_up
 
 _CHUNK_ENTRIES = 4_000_000
 
@@ -112,6 +112,14 @@ class CellSets:
         for index, row in enumerate(rows):
             row[self.cells_of(index)] = True
         return rows
+
+    def words(self) -> Ints:
+        """Sets by 64-bit words: cell i is bit i % 64 of word i // 64."""
+        words = np.zeros((len(self), round_up(self.n_cells, 64) // 8), np.uint8)
+        for chunk in self.chunks():
+            packed = np.packbits(self[chunk].rows(), axis=1, bitorder="little")
+            words[chunk, : packed.shape[1]] = packed
+        return words.view("<i8")
 
     def chunks(self, most: int = _CHUNK_ENTRIES) -> Iterator[slice]:
         """Slices that cover the sets, each of at most `most` sets and small enough for `rows`."""

@@ -88,11 +88,7 @@ class Estimator:
         of_cell, single = np.full(sets.n_cells, NONE), np.flatnonzero(sets.size == 1)
         of_cell[sets.cells[sets.start[single]]] = single
         larger = np.flatnonzero(sets.size > 1)
-        words = np.zeros((len(larger), 8 * -(-sets.n_cells // 64)), np.uint8)
-        for chunk in sets[larger].chunks():
-            packed = np.packbits(sets[larger[chunk]].rows(), axis=1, bitorder="little")
-            words[chunk, : packed.shape[1]] = packed
-        return Asked(sets.size.astype(np.int64), larger, words.view("<i8"), of_cell, self._column)
+        return Asked(sets.size.astype(np.int64), larger, sets[larger].words(), of_cell, self._column)
 
     @cached_property
     def events(self) -> Events:

@@ -107,7 +107,7 @@ class LearnedModel:
         return mixes
 
     def jump_rate(self, explored: Records) -> float:
-        """There is no jump move: strays lower the barriers between rival trees, and tempering crosses them."""
+        """There is no jump move. Rival trees that the other moves cannot cross show as runs that disagree."""
         return 0.0
 
     def prepare_jumps(self, explored: Records) -> None:

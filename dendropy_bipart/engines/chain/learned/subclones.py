@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
+from ....kernels.arrays import Floats, Ints, aligned_zeros, round_up, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
 from ....kernels.rough import rough_exp, softplus
@@ -26,7 +26,7 @@ from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
 from ..subsets import Subset, draw_subset, new_subset
 from .listing import Listing, class_of
 from .priors import INNER, LEAF, STRAY, TRUNK
-from .tumour import Tumour, count_leaves
+from .tumour import Tumour, count_leaves, kind_of
 
 
 class SubcloneScratch(NamedTuple):
@@ -53,7 +53,7 @@ class SubcloneScratch(NamedTuple):
 
 
 def new_subclone_scratch(tree: Tree) -> SubcloneScratch:
-    n_nodes = -(-(tree.nowhere + 1) // WIDTH) * WIDTH
+    n_nodes = round_up(tree.nowhere + 1, WIDTH)
     others: dict[str, Any] = {
         "n_deletions": np.zeros(n_nodes, np.int64),
         "nodes": np.zeros(n_nodes, np.int64),
@@ -128,7 +128,7 @@ def _redraw(
     log_leaf = math.log(concentrations[LEAF])
     for index, node in enumerate(scratch.nodes[:n_nodes]):
         count = signed(tree.n_mutations[node]) - scratch.n_deletions[node] - (node == old)
-        kind = LEAF if node < tree.root else TRUNK if size[node] == size[tree.root] else INNER
+        kind = kind_of(tree, size, node)
         choices[index] = log_leaf if kind == LEAF and not count else math.log(concentrations[kind] + count)
         choices[index] += log_odds[node] + listing.factor_logs[class_of(n_cells, node, size[node])]
     for position in range(tree.n_inner[0]):

@@ -78,8 +78,7 @@ class Estimator:
 
     def _summarise(self, sets: CellSets, found: Summaries[Average]) -> None:
         members, real, normalisers = sets.rows(), ~sets.trivial, self._normalisers
-        whole_words = np.pad(members[real], ((0, 0), (0, -self._n_cells % 64)))
-        words, sizes = np.packbits(whole_words, axis=1, bitorder="little").view("<i8"), sets.size[real]
+        words, sizes = sets[real].words(), sets.size[real]
         # The last row serves all trivial sets, which fit every state.
         compared = Comparisons(*np.full((2, len(words) + 1, len(self._states)), FITS, np.int32))
         rows = np.where(real, np.cumsum(real) - 1, len(words))
