@@ -127,7 +127,7 @@ def test_auto_samples_what_does_not_prune():
 
 @pytest.mark.parametrize(("memory", "threads"), [(2.5e7, 1), (1e13, 1), (2e9, 128)])
 def test_auto_chooses_alike_on_every_machine(monkeypatch, memory, threads):
-    monkeypatch.setattr("os.sysconf", lambda name: int(memory) if name == "SC_PHYS_PAGES" else 1)
+    monkeypatch.setattr(limits, "memory_bytes", lambda: memory)
     small, large = example("flat", 7, 4000, 0), example("flat", 6, 800_000, 0)
     assert plan.quick_plan(small, bp.Settings(), Team(threads)) is not None
     assert plan.quick_plan(large, bp.Settings(), Team(threads)) is None
