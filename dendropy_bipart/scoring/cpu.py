@@ -1,16 +1,20 @@
-"""The scorer's CPU back end: one fused kernel, vectorised over columns and threaded over trees."""
+"""The scorer's CPU back end: fused kernels, vectorised over columns."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.arrays import Floats, Ints, aligned_zeros
+from ..kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ..kernels.jit import inline, kernel
-from ..kernels.simd import filled, fma, halves, load, maximum, store
+from ..kernels.simd import Vector, filled, fma, halves, load, maximum, store
 from ..kernels.wide import Numbers, exp, lane_sum, log, new_numbers, plus, times, vector_access
 from ..runtime.parallel import Team
+from .draw import Cells, Histories, merge_clusters
 from .merges import STACK_DEPTH, Merges
+from .neighbours import aunts, neighbour_count
 from .tables import BLOCK, IMPOSSIBLE, Odds, Sets, Tables
 
 _get, _put = vector_access(BLOCK)
@@ -48,6 +52,16 @@ class CpuBackend:
         parts = [slice(len(trees) * part // count, len(trees) * (part + 1) // count) for part in range(count)]
         return log_cm, work(0, parts[0]) if count == 1 else np.sum(self._team.gather(parts, work), axis=0)
 
+    def around(self, trees: Merges) -> Floats:
+        tables = self._tables
+        nodes, before = (new_numbers(count * tables.n_cells * BLOCK, wide=tables.wide) for count in (2, 1))
+        log_cm = np.zeros((len(trees), neighbour_count(tables.n_cells)))
+        _score_neighbours(trees, aunts(trees), tables.odds, nodes, before, log_cm)
+        return log_cm + tables.odds.offset
+
+    def merger(self, cells: Cells) -> Callable[[Floats], Histories]:
+        return functools.partial(merge_clusters, cells)
+
 
 @inline
 def _log_sum(rows: Merges, odds: Odds, block: int, stack: Numbers, log_sums: Floats) -> None:
@@ -73,15 +87,23 @@ def _log_sum(rows: Merges, odds: Odds, block: int, stack: Numbers, log_sums: Flo
 
 
 @inline
+def _counted(log_sums: Vector, odds: Odds, block: int) -> Vector:
+    """What columns add to log CM. The product overflows to minus infinity for an impossible one."""
+    return fma(maximum(IMPOSSIBLE - log_sums, 0.0), -1e308, log_sums) * load(odds.counts, block, BLOCK)
+
+
+@inline
+def _block_sum(vector: Vector) -> float:
+    lower, upper = halves(vector)
+    return lane_sum(lower + upper)
+
+
+@inline
 def _log_cm(log_sums: Floats, odds: Odds) -> float:
-    total = worst = filled(0.0, BLOCK)
+    total = filled(0.0, BLOCK)
     for block in range(len(log_sums) // BLOCK):
-        logs = load(log_sums, block, BLOCK)
-        total = fma(logs, load(odds.counts, block, BLOCK), total)
-        worst = maximum(worst, 0.0 - logs)
-    lower, upper = halves(total)
-    lower_worst, upper_worst = halves(maximum(worst + IMPOSSIBLE, 0.0))
-    return -np.inf if lane_sum(lower_worst + upper_worst) > 0 else lane_sum(lower + upper) + odds.offset
+        total += _counted(load(log_sums, block, BLOCK), odds, block)
+    return _block_sum(total) + odds.offset
 
 
 @inline
@@ -95,8 +117,7 @@ def _add_set(weight: float, log_weights: Floats, log_sums: Floats, counts: Float
         # With what the subtraction lost put back, this is log1p(-share).
         logs = log(rest) + ((1.0 - rest) - share) / maximum(rest, 0.5)
         log_unused = fma(logs, load(counts, block, BLOCK), log_unused)
-    lower, upper = halves(log_unused)
-    sums[len(log_sums)] -= weight * math.expm1(lane_sum(lower + upper))
+    sums[len(log_sums)] -= weight * math.expm1(_block_sum(log_unused))
 
 
 @kernel
@@ -123,3 +144,31 @@ def _score(
                 place = np.searchsorted(sets.hashes, clade)
                 if marked >= 0 and place < len(sets.hashes) and sets.hashes[place] == clade:
                     _add_set(weight, sets.log_weights[place + 1], log_sums, odds.counts, sums[place + 1])
+
+
+@kernel
+def _score_neighbours(
+    trees: Merges, aunt_of: Indices, odds: Odds, nodes: Numbers, before: Numbers, log_cm: Floats
+) -> None:
+    """A neighbour's s is its parent's with one term replaced. The other terms are summed from both ends,
+    as a subtraction would lose them all where that one is the largest.
+    """
+    n_cells = trees.shape[1] + 1
+    for block in range(len(odds.counts) // BLOCK):
+        unit = _get(odds.unit, block)
+        for cell in range(n_cells):
+            _put(nodes, cell, _get(odds.cells, block * n_cells + cell))
+        for tree, rows in enumerate(trees):
+            total = _get(odds.trivial, block)
+            for row in range(len(rows)):
+                clade = times(_get(nodes, rows[row, 0]), _get(nodes, rows[row, 1]))
+                _put(nodes, n_cells + row, clade)
+                _put(before, row, total)
+                total = plus(total, clade)
+            after = _get(nodes, 2 * len(rows))
+            for row in range(len(rows) - 2, -1, -1):
+                others, aunt = plus(_get(before, row), after), _get(nodes, aunt_of[tree, row])
+                for kept in range(2):
+                    total = plus(others, times(aunt, _get(nodes, rows[row, kept])))
+                    log_cm[tree, 2 * row + kept] += _block_sum(_counted(log(times(total, unit)), odds, block))
+                after = plus(after, _get(nodes, n_cells + row))

@@ -3,6 +3,8 @@
 Each cluster has a profile, at first its cell's row of P. A pair's distance is the Euclidean distance of
 the profiles less 10 times the sum of their smaller entries. At each step the distances are shifted and
 scaled to run from 0 to 10, and a pair is drawn in proportion to exp(-distance).
+
+Each step takes one uniform number. Those are made beforehand, so that a GPU draws the same trees.
 """
 
 import math
@@ -18,7 +20,9 @@ from ..kernels.simd import filled, fma, load, maximum, store
 from ..kernels.wide import WIDTH, exp, lane_sum
 from .merges import Merges, OrderScratch, new_order_scratch, put_in_stack_order
 
-_SHARED, _SPAN, _KEEP_SMALLER = 10.0, 10.0, 0.8
+SHARED, SPAN, KEEP_SMALLER = 10.0, 10.0, 0.8
+ALL_EQUAL = 1e-12
+"""Distances within this share of one another differ by rounding only."""
 
 
 class Cells(NamedTuple):
@@ -29,15 +33,20 @@ class Cells(NamedTuple):
     """Pair (i, j) with j < i is at i (i - 1) / 2 + j, so the pairs of the first k clusters come first."""
 
 
+class Histories(NamedTuple):
+    """How some trees were built."""
+
+    rows: Merges
+    """In the order of merging."""
+    steps: Floats
+    """For each merge: the least distance, the scale, the total weight, and the merged pair's distance."""
+
+
 class _Scratch(NamedTuple):
     profiles: Floats
     distances: Floats
     weights: Floats
     nodes: Ints
-    rows: Indices
-    steps: Floats
-    """For each step: the least distance, the scale, the total weight, and the merged pair's distance."""
-    order: OrderScratch
 
 
 def new_cells(log_odds: Floats) -> Cells:
@@ -49,16 +58,38 @@ def new_cells(log_odds: Floats) -> Cells:
 
 
 def draw_trees(rng: Generator, cells: Cells, count: int) -> tuple[Merges, Floats]:
-    """Return the trees and log q, such that 1 / q has expectation 1 for every binary tree."""
-    n_cells, n_pairs = len(cells.profiles), len(cells.distances)
+    """All three stages, on the CPU."""
+    return trees_of(merge_clusters(cells, draw_uniforms(rng, cells, count)))
+
+
+def draw_uniforms(rng: Generator, cells: Cells, count: int) -> Floats:
+    """Trees by steps."""
+    uniforms = np.zeros((count, len(cells.profiles) - 1))
+    _fill_uniforms(rng, uniforms.ravel())
+    return uniforms
+
+
+def merge_clusters(cells: Cells, uniforms: Floats) -> Histories:
+    n_pairs, nodes = len(cells.distances), np.zeros(len(cells.profiles), np.int64)
     scratch = _Scratch(
-        *(aligned_zeros(*cells.profiles.shape), aligned_zeros(n_pairs), aligned_zeros(n_pairs)),
-        *(np.zeros(n_cells, np.int64), np.zeros((n_cells - 1, 2), np.int32), np.zeros((n_cells - 1, 4))),
-        new_order_scratch(n_cells),
+        aligned_zeros(*cells.profiles.shape), aligned_zeros(n_pairs), aligned_zeros(n_pairs), nodes
     )
-    trees, log_q = np.zeros((count, n_cells - 1, 2), np.int32), np.zeros(count)
-    _draw(rng, cells, scratch, trees, log_q)
+    histories = Histories(np.zeros((*uniforms.shape, 2), np.int32), np.zeros((*uniforms.shape, 4)))
+    _merge_clusters(cells, uniforms, scratch, histories)
+    return histories
+
+
+def trees_of(histories: Histories) -> tuple[Merges, Floats]:
+    """Return the trees and log q, such that 1 / q has expectation 1 for every binary tree."""
+    trees, log_q = np.zeros_like(histories.rows), np.zeros(len(histories.rows))
+    _fill_trees(histories, new_order_scratch(trees.shape[1] + 1), trees, log_q)
     return trees, log_q
+
+
+@kernel
+def _fill_uniforms(rng: Generator, uniforms: Floats) -> None:
+    for index in range(len(uniforms)):
+        uniforms[index] = uniform(rng)
 
 
 @inline
@@ -74,7 +105,7 @@ def _distance(first: Floats, second: Floats, counts: Floats) -> float:
         one, other, count = load(first, row, WIDTH), load(second, row, WIDTH), load(counts, row, WIDTH)
         squares = fma((one - other) * count, one - other, squares)
         smaller = fma(one + other - maximum(one, other), count, smaller)
-    return math.sqrt(lane_sum(squares)) - _SHARED * lane_sum(smaller)
+    return math.sqrt(lane_sum(squares)) - SHARED * lane_sum(smaller)
 
 
 @kernel
@@ -87,7 +118,7 @@ def _fill_distances(cells: Cells) -> None:
 
 
 @inline
-def _draw_pair(rng: Generator, n_pairs: int, scratch: _Scratch, step: Floats) -> int:
+def _draw_pair(share: float, n_pairs: int, scratch: _Scratch, step: Floats) -> int:
     distances, weights, n_rows = scratch.distances, scratch.weights, -(-n_pairs // WIDTH)
     for pair in range(n_pairs, n_rows * WIDTH):
         distances[pair] = distances[0]
@@ -96,7 +127,7 @@ def _draw_pair(rng: Generator, n_pairs: int, scratch: _Scratch, step: Floats) ->
         highest = maximum(highest, load(distances, row, WIDTH))
         lowest = maximum(lowest, 0.0 - load(distances, row, WIDTH))
     least, greatest = -_lane_maximum(lowest, weights), _lane_maximum(highest, weights)
-    scale = _SPAN / (greatest - least) if greatest - least > 1e-12 * abs(least) else 0.0
+    scale = SPAN / (greatest - least) if greatest - least > ALL_EQUAL * abs(least) else 0.0
     for row in range(n_rows):
         store(weights, row, exp((least - load(distances, row, WIDTH)) * scale))
     for pair in range(n_pairs, n_rows * WIDTH):
@@ -105,7 +136,7 @@ def _draw_pair(rng: Generator, n_pairs: int, scratch: _Scratch, step: Floats) ->
     for row in range(n_rows):
         lanes += load(weights, row, WIDTH)
     total = lane_sum(lanes)
-    rest, pair = uniform(rng) * total, 0
+    rest, pair = share * total, 0
     while pair + WIDTH < n_pairs and rest >= lane_sum(load(weights, pair // WIDTH, WIDTH)):
         rest -= lane_sum(load(weights, pair // WIDTH, WIDTH))
         pair += WIDTH
@@ -132,7 +163,7 @@ def _merge(low: int, high: int, last: int, counts: Floats, scratch: _Scratch) ->
     for row in range(len(counts) // WIDTH):
         one, other = load(profiles[low], row, WIDTH), load(profiles[high], row, WIDTH)
         larger = maximum(one, other)
-        store(profiles[low], row, fma(one + other - larger, _KEEP_SMALLER, larger * (1 - _KEEP_SMALLER)))
+        store(profiles[low], row, fma(one + other - larger, KEEP_SMALLER, larger * (1 - KEEP_SMALLER)))
         store(profiles[high], row, load(profiles[last], row, WIDTH))
     scratch.nodes[high] = scratch.nodes[last]
     for other in range(last):
@@ -157,9 +188,10 @@ def _log_q(rows: Indices, steps: Floats) -> float:
 
 
 @kernel
-def _draw(rng: Generator, cells: Cells, scratch: _Scratch, trees: Merges, log_q: Floats) -> None:
+def _merge_clusters(cells: Cells, uniforms: Floats, scratch: _Scratch, histories: Histories) -> None:
     n_cells, nodes = len(cells.profiles), scratch.nodes
-    for tree in range(len(trees)):
+    for tree in range(len(uniforms)):
+        rows, steps = histories.rows[tree], histories.steps[tree]
         for row in range(cells.profiles.size // WIDTH):
             store(scratch.profiles, row, load(cells.profiles, row, WIDTH))
         for pair in range(len(cells.distances)):
@@ -168,10 +200,15 @@ def _draw(rng: Generator, cells: Cells, scratch: _Scratch, trees: Merges, log_q:
             nodes[cell] = cell
         for step in range(n_cells - 1):
             live = n_cells - step
-            low, high = _draw_pair(rng, live * (live - 1) // 2, scratch, scratch.steps[step]), 1
+            low, high = _draw_pair(uniforms[tree, step], live * (live - 1) // 2, scratch, steps[step]), 1
             while low >= high:
                 low, high = low - high, high + 1
-            scratch.rows[step, 0], scratch.rows[step, 1], nodes[low] = nodes[low], nodes[high], n_cells + step
+            rows[step, 0], rows[step, 1], nodes[low] = nodes[low], nodes[high], n_cells + step
             _merge(low, high, live - 1, cells.counts, scratch)
-        log_q[tree] = _log_q(scratch.rows, scratch.steps)
-        put_in_stack_order(scratch.rows, scratch.order, trees[tree])
+
+
+@kernel
+def _fill_trees(histories: Histories, scratch: OrderScratch, trees: Merges, log_q: Floats) -> None:
+    for tree in range(len(trees)):
+        log_q[tree] = _log_q(histories.rows[tree], histories.steps[tree])
+        put_in_stack_order(histories.rows[tree], scratch, trees[tree])

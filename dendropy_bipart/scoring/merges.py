@@ -132,34 +132,15 @@ def clade_hashes(trees: Merges) -> Ints:
     return hashes
 
 
-def tree_hashes(trees: Merges) -> Indices:
-    """64 bits that identify each binary tree."""
-    mixed = clade_hashes(trees).view(np.uint64)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # A plain sum would lose the grouping.
+def scrambled(hashes: Ints) -> Indices:
+    """A plain sum of clades' hashes would lose the grouping of the cells."""
+    mixed = hashes.astype(np.uint64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed ^= mixed >> np.uint64(29)
         mixed *= np.uint64(multiplier)
-    return mixed.sum(axis=1, dtype=np.uint64)
+    return mixed
 
 
-@kernel
-def _fill_neighbours(trees: Merges, rows: Indices, scratch: OrderScratch, found: Merges) -> None:
-    n_cells, count = trees.shape[1] + 1, 0
-    for tree in trees:
-        for row in range(len(rows)):
-            rows[row, 0], rows[row, 1] = tree[row, 0], tree[row, 1]
-        for upper in range(len(rows)):
-            for side in range(2):
-                lower, aunt = rows[upper, side] - n_cells, rows[upper, 1 - side]
-                for niece in range(2 if lower >= 0 else 0):
-                    rows[upper, 1 - side], rows[lower, niece] = rows[lower, niece], aunt
-                    put_in_stack_order(rows, scratch, found[count])
-                    rows[lower, niece], rows[upper, 1 - side] = rows[upper, 1 - side], aunt
-                    count += 1
-
-
-def neighbours(trees: Merges) -> Merges:
-    """The 2(n - 2) nearest-neighbour interchanges of each binary tree, tree after tree."""
-    n_rows = trees.shape[1]
-    found = np.zeros((len(trees) * 2 * max(n_rows - 1, 0), n_rows, 2), np.int32)
-    _fill_neighbours(trees, np.zeros((n_rows, 2), np.int32), new_order_scratch(n_rows + 1), found)
-    return found
+def tree_hashes(trees: Merges) -> Indices:
+    """64 bits that identify each binary tree."""
+    return scrambled(clade_hashes(trees)).sum(axis=1, dtype=np.uint64)

@@ -1,5 +1,6 @@
 """One batch scorer over two back ends."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,10 +9,16 @@ import numpy as np
 from ..kernels.arrays import Floats
 from ..model.cell_sets import CellSets
 from ..runtime.settings import Device
+from .card import Card
 from .cpu import CpuBackend
+from .draw import Cells, Histories
 from .gpu import GpuBackend
 from .merges import Merges
+from .neighbours import neighbour_count
 from .tables import Sets, Tables
+
+_BATCH_TREES, _BATCH_NEIGHBOURS, _BATCH_LOGS = 4096, 1_000_000, 4_000_000_000
+"""The last is a few seconds on one core."""
 
 
 class Backend(Protocol):
@@ -22,6 +29,12 @@ class Backend(Protocol):
 
         A tree counts exp(log CM + offset) times, unless that leaves the range of a double.
         """
+
+    def around(self, trees: Merges) -> Floats:
+        """Binary trees by their neighbours: log CM, found from the parent tree alone."""
+
+    def merger(self, cells: Cells) -> Callable[[Floats], Histories]:
+        """`draw.merge_clusters` for these cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +49,30 @@ class Scores:
 
 class Scorer:
     def __init__(
-        self, log_odds: Floats, *, device: str = Device.AUTO, threads: int | None = None, local_rank: int = 0
+        self,
+        log_odds: Floats,
+        *,
+        device: str = Device.AUTO,
+        threads: int | None = None,
+        local_rank: int = 0,
+        local_size: int = 1,
     ) -> None:
         self._tables = Tables(log_odds)
         # "auto" means the CPU until the kernel has been checked on real GPUs.
-        on_gpu = device == Device.GPU
         self._backend: Backend = (
-            GpuBackend(self._tables, local_rank) if on_gpu else CpuBackend(self._tables, threads)
+            GpuBackend(self._tables, Card(local_rank, local_size))
+            if device == Device.GPU
+            else CpuBackend(self._tables, threads)
         )
         self._no_sets = self._tables.sets(CellSets.none(len(log_odds)))[0]
-        self.device = self._backend.name
+        self.device, self.around, self.merger = self._backend.name, self._backend.around, self._backend.merger
+        n_neighbours = max(1, neighbour_count(len(log_odds)))
+        self.logs_around = n_neighbours * len(self._tables.odds.counts)
+        """The work of `around` for one tree."""
+        self.batch_size = max(
+            1, min(_BATCH_TREES, _BATCH_NEIGHBOURS // n_neighbours, _BATCH_LOGS // self.logs_around)
+        )
+        """Trees to give `around` at once. It depends on the matrix alone, as a search's path depends on it."""
 
     def log_cm(self, trees: Merges) -> Floats:
         """The log probability that the matrix fits each tree."""

@@ -1,7 +1,5 @@
 """The batch scorer, on the CPU, on the host as CUDA, and on a real GPU where there is one."""
 
-import ctypes
-import importlib.metadata
 import sys
 
 import dendropy
@@ -12,27 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dendropy_bipart as bp
+from dendropy_bipart.kernels.rng import new_generator
 from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.model.clades import Clades
-from dendropy_bipart.scoring import gpu
-from dendropy_bipart.scoring.merges import merges_of, neighbours, tree_hashes
+from dendropy_bipart.scoring.draw import draw_trees, draw_uniforms, merge_clusters, new_cells
+from dendropy_bipart.scoring.merges import merges_of, tree_hashes
+from dendropy_bipart.scoring.neighbours import neighbour_count, neighbour_hashes, neighbours
 from dendropy_bipart.scoring.scorer import Scorer
 from dendropy_bipart.trees.nodes import match_tree
 
-from .. import cupy_on_host
 from .. import definitions as literal
 from ..helpers import RATES, TABLE, as_sets, command
-
-
-@pytest.fixture(params=["cpu", "cuda on the host", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request, monkeypatch):
-    if request.param == "cuda on the host":
-        for name in ("cupy", "cupyx"):
-            monkeypatch.setitem(sys.modules, name, cupy_on_host)
-        monkeypatch.setattr(gpu, "PIECE_BYTES", 1000)
-    elif request.param == "gpu" and not pytest.importorskip("cupy").is_available():
-        pytest.skip("there is no GPU")
-    return "cpu" if request.param == "cpu" else "gpu"
 
 
 def random_tree(n, seed, keep=1.0):
@@ -67,7 +55,37 @@ def test_neighbours_are_the_trees_that_differ_in_one_clade():
         expected = [
             tree.tobytes() for tree, held in zip(trees, clades, strict=True) if len(held - clades[index]) == 1
         ]
-        assert sorted(tree.tobytes() for tree in neighbours(trees[[index]])) == sorted(expected)
+        assert sorted(
+            tree.tobytes() for tree in neighbours(trees, np.full(8, index), np.arange(8))
+        ) == sorted(expected)
+
+
+@pytest.mark.parametrize(("n", "m", "spread"), [(2, 3, 1), (3, 3, 1), (7, 70, 30), (7, 40, 1e4), (37, 33, 2)])
+def test_neighbours_are_scored_and_identified_from_their_parent(device, n, m, spread):
+    rng = np.random.default_rng(n)
+    log_odds = rng.normal(0, spread, (n, m))[:, rng.integers(m, size=3 * m)]
+    if spread > 1000:
+        log_odds[:, 0] = np.inf, np.inf, *[-np.inf] * 3, 0, 0
+    trees = draw_trees(new_generator(n), new_cells(log_odds), 12)[0]
+    parents, moves = np.indices((12, neighbour_count(n))).reshape(2, -1)
+    built, found = neighbours(trees, parents, moves), Scorer(log_odds, device=device).around(trees)
+    np.testing.assert_allclose(found.ravel(), Scorer(log_odds).log_cm(built), rtol=1e-12)
+    np.testing.assert_array_equal(neighbour_hashes(trees, parents, moves), tree_hashes(built))
+    assert (0 < np.isinf(found).sum() < found.size) == (spread > 1000)
+
+
+@pytest.mark.parametrize(
+    "device", ["cuda on the host", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
+@pytest.mark.parametrize(("n", "m", "spread"), [(1, 2, 1), (2, 2, 1), (12, 5, 0), (9, 75, 3), (35, 20, 3)])
+def test_a_gpu_draws_the_same_trees(device, n, m, spread):
+    rng = np.random.default_rng(n)
+    log_odds = rng.normal(0, spread, (n, m))[:, rng.integers(m, size=3 * m)]
+    cells = new_cells(log_odds)
+    uniforms = draw_uniforms(new_generator(n), cells, 200 // n)
+    found, wanted = Scorer(log_odds, device=device).merger(cells)(uniforms), merge_clusters(cells, uniforms)
+    np.testing.assert_array_equal(found.rows, wanted.rows)
+    np.testing.assert_allclose(found.steps, wanted.steps, rtol=1e-10)
 
 
 @pytest.mark.parametrize(("n", "m", "keep"), [(1, 3, 1), (2, 3, 1), (6, 5, 1), (9, 70, 0.6), (24, 33, 1)])
@@ -134,43 +152,15 @@ def test_5000_cells(device):
     np.testing.assert_allclose(found, expected, rtol=1e-10)
 
 
-def test_the_tree_sampler_runs_on_the_device(device):
+@pytest.mark.parametrize("weights", ["distinct", "importance"])
+def test_the_tree_sampler_runs_on_the_device(device, weights):
     data = bp.simulate(6, 40, fp=0.001, fn=0.2, missing=0.2, seed=1)
     found, wanted = (
-        bp.annotate(data.tree, data.genotypes, method="bclt", seed=1, samples=32, device=d)
+        bp.annotate(data.tree, data.genotypes, method="bclt", seed=1, samples=220, weights=weights, device=d)
         for d in (device, "cpu")
     )
     np.testing.assert_allclose(found.values.probability.value, wanted.values.probability.value, rtol=1e-9)
     assert f"scored on {'the CPU' if device == 'cpu' else 'GPU'}" in found.posterior.verdict()
-
-
-def test_ranks_take_gpus_in_turn(monkeypatch):
-    for name in ("cupy", "cupyx"):
-        monkeypatch.setitem(sys.modules, name, cupy_on_host)
-    monkeypatch.setattr(cupy_on_host, "used_devices", [])
-    for rank in range(3):
-        Scorer(np.zeros((3, 1)), device="gpu", local_rank=rank)
-    assert cupy_on_host.used_devices == [0, 1, 0]
-
-
-@pytest.mark.parametrize("wide", [False, True])
-def test_the_cuda_source_compiles_for_a_device(wide):
-    if sys.platform != "linux":
-        pytest.skip("NVRTC is installed on Linux only")
-    files = {file.name: str(file.locate()) for file in importlib.metadata.files("nvidia-cuda-nvrtc")}
-    ctypes.CDLL(next(path for name, path in files.items() if name.startswith("libnvrtc-builtins.so")))
-    nvrtc = ctypes.CDLL(next(path for name, path in files.items() if name.startswith("libnvrtc.so")))
-    program, size, log = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.create_string_buffer(100_000)
-    assert (
-        nvrtc.nvrtcCreateProgram(
-            ctypes.byref(program), gpu.source(wide=wide).encode(), b"score.cu", 0, None, None
-        )
-        == 0
-    )
-    status = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"--gpu-architecture=sm_90"))
-    nvrtc.nvrtcGetProgramLog(program, log)
-    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
-    assert (status, log.value, size.value > 0) == (0, b"", True)
 
 
 TREES = ["((c_1,c_2),(c_3,c_4))", "[&R] ((c_1,c_3),c_2,c_4)", "(((c_1,c_2),c_3),c_4)"]

@@ -1,4 +1,4 @@
-"""Running the tree sampler: ranks draw and score chunks of samples, and rank 0 keeps what carries weight."""
+"""Running the tree sampler: all ranks draw and score trees, and rank 0 keeps what carries weight."""
 
 import math
 import secrets
@@ -10,20 +10,17 @@ from arviz_stats.base import array_stats
 
 from ...errors import InputError
 from ...kernels.arrays import Floats
-from ...kernels.rng import new_generator
 from ...model.cell_sets import CellSets
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings, Weighting
-from ...scoring.draw import draw_trees, new_cells
-from ...scoring.scorer import Scorer
-from ...scoring.search import climb, expand_neighbours
+from ...scoring.search import expand_neighbours
+from .crew import PARTS, Crew
 from .result import TreePosterior
 from .weighted_trees import TAIL, WeightedTrees, heaviest
 
 MAX_CELLS = 5000
 _SAMPLES = {Weighting.DISTINCT: 1000, Weighting.IMPORTANCE: 100_000}
-_PARTS = {Weighting.DISTINCT: 2, Weighting.IMPORTANCE: 8}
 _ROUND_SECONDS = 0.5
 _PARETO_K, _EFFECTIVE_SIZE = 0.7, 100
 _FAULTS = {
@@ -39,20 +36,20 @@ def solve(
     """Every rank calls this, and rank 0 gets the result."""
     if len(log_odds) > MAX_CELLS:
         raise InputError(f"--method bclt takes at most {MAX_CELLS:,} cells. Use --method mcmc.")
-    source = _Source(log_odds, settings, team, control)
+    crew = Crew(log_odds, settings, team, control)
     if not team.leads:
-        while (order := team.receive()) is not None:
-            source.play(*order)
+        crew.serve()
         return None
+    source = _Source(log_odds, settings, crew, control)
     sampled = source.first_trees()
-    source.chunk(0, 0, 2)  # Compiles, before the other ranks start.
+    crew.compile()
     control.start_clock(settings.seconds, settings.checkpoint_every)
     fault = source.collect(sampled)
     if fault:
         control.save(sampled)
-    team.share(None)
     finish = _sum_distinct if settings.weights == Weighting.DISTINCT else _weigh_importance
     posterior = finish(source, sampled, fault)
+    crew.dismiss()
     if sets is None:
         sets = CellSets.concatenate([posterior.majority(), CellSets.of_star(len(log_odds))])
     values = posterior.values(sets)
@@ -63,18 +60,12 @@ def solve(
 
 
 class _Source:
-    """Chunks of samples. A chunk's trees depend on the seed and on where it starts, not on who draws it."""
+    """Rank 0's side of a run."""
 
-    def __init__(self, log_odds: Floats, settings: Settings, team: Team, control: Control) -> None:
-        self.log_odds, self.settings, self.team, self.control = log_odds, settings, team, control
-        weighting, n_cells = Weighting(settings.weights), len(log_odds)
-        self.scorer = Scorer(log_odds, device=settings.device, threads=1, local_rank=team.local_rank)
-        self._cells, self._n_parts = new_cells(log_odds), _PARTS[weighting]
-        self._wanted, self._climbs = settings.samples or _SAMPLES[weighting], weighting == Weighting.DISTINCT
-        nanoseconds = 1000 + 0.2 * n_cells**2 * (n_cells + self._cells.profiles.shape[1])
-        self._chunk_size = int(
-            np.clip(5e7 / (nanoseconds * (50 if self._climbs else 1)), 2, 50 if self._climbs else 10_000)
-        )
+    def __init__(self, log_odds: Floats, settings: Settings, crew: Crew, control: Control) -> None:
+        self.log_odds, self.settings, self.crew, self.control = log_odds, settings, crew, control
+        self._weighting, n_cells = Weighting(settings.weights), len(log_odds)
+        self._wanted = settings.samples or _SAMPLES[self._weighting]
         self.most_trees = min(5e6, min(memory_bytes() / 8, 1e9) / (8 * n_cells + 100))
 
     def first_trees(self) -> WeightedTrees:
@@ -83,7 +74,7 @@ class _Source:
             seed = secrets.randbits(32) if settings.seed is None else settings.seed
             trees = np.zeros((0, len(self.log_odds) - 1, 2), np.int32)
             return WeightedTrees(
-                seed, str(settings.weights), trees, np.zeros(0), np.zeros((0, self._n_parts))
+                seed, str(settings.weights), trees, np.zeros(0), np.zeros((0, PARTS[self._weighting]))
             )
         if settings.seed not in (None, sampled.seed) or settings.weights != sampled.weights:
             raise InputError(
@@ -97,12 +88,12 @@ class _Source:
         while sampled.samples < self._wanted:
             self.control.progress(f"Drawing {self._wanted:,} trees", sampled.samples / self._wanted)
             started = time.monotonic()
-            stop = min(self._wanted, sampled.samples + per_worker * self.team.workers * self._chunk_size)
-            order = (sampled.seed, range(sampled.samples, stop, self._chunk_size), self.control.seconds_left)
-            chunks = self.play(*self.team.share(order))
-            whole = next((index for index, chunk in enumerate(chunks) if not chunk.samples), len(chunks))
-            sampled.add(chunks[: whole + 1])
-            if not self._climbs:
+            stop = min(self._wanted, sampled.samples + per_worker * self.crew.round_size)
+            batches = self.crew.sample(sampled.seed, sampled.samples, stop)
+            # A resumed run repeats all from the first batch that was cut short.
+            whole = next((index for index, batch in enumerate(batches) if not batch.samples), len(batches))
+            sampled.add(batches[: whole + 1])
+            if self._weighting == Weighting.IMPORTANCE:
                 sampled.keep(heaviest(sampled.log_cm + sampled.offsets, 1e-14))
             if len(sampled.trees) > self.most_trees:
                 return "memory"
@@ -112,28 +103,6 @@ class _Source:
                 self.control.save(sampled)
             per_worker *= 2 if time.monotonic() - started < _ROUND_SECONDS else 1
         return ""
-
-    def play(self, seed: int, starts: range, seconds: float) -> list[WeightedTrees]:
-        if not self.team.leads:
-            self.control.start_clock(seconds)
-        return self.team.gather(
-            starts, lambda _, start: self.chunk(seed, start, min(starts.step, starts.stop - start))
-        )
-
-    def chunk(self, seed: int, start: int, count: int) -> WeightedTrees:
-        """If time cuts its climbs short, the chunk counts as no samples, and a resumed run repeats it."""
-        trees, log_q = draw_trees(new_generator(seed, start), self._cells, count)
-        finished = True
-        if self._climbs:
-            trees, finished = climb(trees, self.scorer, lambda: self.control.seconds_left > 0)
-        log_cm, offsets = self.scorer.log_cm(trees), np.full((count, self._n_parts), -np.inf)
-        offsets[np.arange(count), np.arange(start, start + count) % self._n_parts] = -log_q
-        chunk = WeightedTrees(seed, self.settings.weights, trees, log_cm, offsets, count * finished)
-        if not self._climbs:
-            chunk.log_squares = float(np.logaddexp.reduce(2 * (log_cm - log_q)))
-            chunk.tail = np.sort(log_cm - log_q)[-TAIL:]
-            chunk.keep(heaviest(log_cm - log_q, 1e-14))
-        return chunk
 
     def posterior(self, kept: WeightedTrees, offsets: Floats, fault: str) -> TreePosterior:
         rows = heaviest(kept.log_cm + offsets, 1e-12)
@@ -149,22 +118,27 @@ class _Source:
             samples=kept.samples,
             seed=kept.seed,
             precision=self.settings.precision,
-            device=self.scorer.device,
+            device=self.crew.scorer.device,
             fault=fault,
         )
-        posterior.scorer = self.scorer
+        posterior.scorer = self.crew.scorer
         return posterior
 
 
 def _sum_distinct(source: _Source, sampled: WeightedTrees, fault: str) -> TreePosterior:
     """Spread out from each half's peaks, and count every tree that either half finds once."""
-    control, halves = source.control, []
+    control, crew, halves = source.control, source.crew, []
     for half in range(2):
         control.progress("Scoring the neighbours of the best trees", half / 2)
         peaks = sampled.trees[np.isfinite(sampled.part_offsets[:, half])]
         frontier_share = source.settings.precision / 100
         found = expand_neighbours(
-            peaks, source.scorer, frontier_share, source.most_trees / 2, lambda: control.seconds_left > 0
+            peaks,
+            crew.scorer,
+            crew.around,
+            frontier_share,
+            source.most_trees / 2,
+            lambda: control.seconds_left > 0,
         )
         offsets = np.full((len(found.trees), 2), -np.inf)
         offsets[:, half], fault = 0.0, fault or found.obstacle

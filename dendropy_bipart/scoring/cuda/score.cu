@@ -1,54 +1,8 @@
-// The scorer's GPU kernel. A warp takes a tree, and its lanes take the columns of one block at a time,
-// so that all lanes follow the same merges and read adjacent odds. merges.py and tables.py describe the
-// arrays, and gpu.py defines WIDE, STACK_DEPTH and IMPOSSIBLE.
-
-#define WARP 32
-
-#if WIDE
-struct Number {
-    double mantissa, exponent;
-};
-__device__ inline Number fetch(const double* __restrict__ numbers, long long count, long long index) {
-    return {numbers[index], numbers[count + index]};
-}
-__device__ inline Number times(Number left, Number right) {
-    int shift;
-    const double mantissa = frexp(left.mantissa * right.mantissa, &shift);
-    return {mantissa, left.exponent + right.exponent + shift};
-}
-__device__ inline Number plus(Number left, Number right) {
-    const Number high = left.exponent > right.exponent ? left : right;
-    const Number low = left.exponent > right.exponent ? right : left;
-    return {high.mantissa + ldexp(low.mantissa, (int)fmax(low.exponent - high.exponent, -1000.0)), high.exponent};
-}
-__device__ inline double log_of(Number number) {
-    return log(number.mantissa) + number.exponent * 0.6931471805599453;
-}
-#else
-typedef double Number;
-__device__ inline Number fetch(const double* __restrict__ numbers, long long, long long index) {
-    return numbers[index];
-}
-__device__ inline Number times(Number left, Number right) { return left * right; }
-__device__ inline Number plus(Number left, Number right) { return left + right; }
-__device__ inline double log_of(Number number) { return log(number); }
-#endif
-
-struct Odds {
-    const double *cells, *trivial, *unit, *counts;
-    int n_cells, width;
-};
-
-__device__ inline double warp_sum(double value) {
-    for (int distance = WARP / 2; distance; distance /= 2) value += __shfl_xor_sync(0xffffffffu, value, distance);
-    return value;
-}
+// Scoring trees, and averaging over them. A warp takes a tree.
 
 // log s of one column. A clade's odds are the product of its children's.
 __device__ inline double log_sum(const int* __restrict__ rows, const Odds& odds, int column) {
     const int n_cells = odds.n_cells;
-    const long long count = (long long)n_cells * odds.width;
-    const long long first_cell = (long long)(column / WARP) * n_cells * WARP + column % WARP;
     Number stack[STACK_DEPTH];
     Number total = fetch(odds.trivial, odds.width, column), top = total;
     int depth = 0;
@@ -56,9 +10,9 @@ __device__ inline double log_sum(const int* __restrict__ rows, const Odds& odds,
         const int first = rows[2 * row], marked = rows[2 * row + 1], second = marked < 0 ? ~marked : marked;
         if (first < n_cells) {
             stack[depth++] = top;
-            top = fetch(odds.cells, count, first_cell + first * WARP);
+            top = cell_odds(odds, first, column);
         }
-        top = times(top, second < n_cells ? fetch(odds.cells, count, first_cell + second * WARP) : stack[--depth]);
+        top = times(top, second < n_cells ? cell_odds(odds, second, column) : stack[--depth]);
         if (marked >= 0) total = plus(total, top);
     }
     return log_of(times(total, fetch(odds.unit, odds.width, column)));
@@ -91,21 +45,21 @@ __device__ inline int find_set(const long long* hashes, int n_hashes, long long 
 extern "C" __global__ void score(
     const int* __restrict__ trees, const double* __restrict__ offsets, int n_trees,
     const double* __restrict__ cells, const double* __restrict__ trivial, const double* __restrict__ unit,
-    const double* __restrict__ counts, double offset, int n_cells, int width,
-    const double* __restrict__ log_weights, const long long* __restrict__ hashes, int n_hashes,
-    const unsigned long long* __restrict__ keys,
-    double* scratch, double* log_cm, double* sums
+    const double* __restrict__ counts, int n_cells, int width, double offset,
+    const double* __restrict__ log_weights, const long long* __restrict__ hashes,
+    const unsigned long long* __restrict__ keys, int n_hashes,
+    double* log_cm, double* sums, double* scratch, long long stretch
 ) {
     const Odds odds = {cells, trivial, unit, counts, n_cells, width};
-    const int lane = threadIdx.x % WARP, warp = (blockIdx.x * blockDim.x + threadIdx.x) / WARP;
-    // A lane reads back only the columns that it wrote, so the scratch row needs no barrier.
-    double* log_sums = scratch + (long long)warp * width;
-    for (int tree = warp; tree < n_trees; tree += gridDim.x * blockDim.x / WARP) {
+    const int lane = this_lane();
+    // A lane reads back only the columns that it wrote, so the scratch needs no barrier.
+    double* log_sums = scratch + this_warp() * stretch;
+    for (long long tree = this_warp(); tree < n_trees; tree += warp_count()) {
         const int* rows = trees + 2LL * (n_cells - 1) * tree;
         double total = 0;
         for (int column = lane; column < width; column += WARP) {
-            const double value = log_sums[column] = log_sum(rows, odds, column);
-            total += value < IMPOSSIBLE ? log(0.0) : counts[column] * value;
+            log_sums[column] = log_sum(rows, odds, column);
+            total += counted(odds, column, log_sums[column]);
         }
         total = warp_sum(total) + offset;
         if (lane == 0) log_cm[tree] = total;
