@@ -10,4 +10,7 @@
 #SBATCH --signal=TERM@120
 
 # Load the site's MPI and activate the Python environment here.
-srun python -m dendropy_bipart.exact "$1" -o "$2" --resume
+
+# Open MPI finds its ranks through PMIx, and MPICH and its kin through PMI-2. SLURM_MPI_TYPE overrides this.
+if python -m mpi4py --mpi-lib-version | grep -aq "^Open MPI"; then plugin=pmix; else plugin=pmi2; fi
+srun --mpi="${SLURM_MPI_TYPE:-$plugin}" python -m dendropy_bipart.exact "$1" -o "$2" --resume

@@ -1,6 +1,6 @@
 """Check on your cluster that more ranks give the same values, and see how much faster.
 
-python mpi/scaling_check.py 1 8 64 --launcher srun --cells 11
+python mpi/scaling_check.py 1 8 64 --launcher "srun --mpi=pmi2" --cells 11
 
 Run it in a folder that all nodes share. It sums over every tree of a simulated matrix.
 """

@@ -1,12 +1,13 @@
 """One batch scorer over two back ends."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Floats, Ints
 from ..model.cell_sets import CellSets
 from ..runtime.settings import Device
 from .card import Card
@@ -78,13 +79,16 @@ class Scorer:
         """The log probability that the matrix fits each tree."""
         return self._backend.run(trees, self._no_sets, np.full(len(trees), -np.inf))[0]
 
-    def score(self, trees: Merges, sets: CellSets, offsets: Floats) -> Scores:
+    def averager(self, sets: CellSets) -> Callable[[Merges, Floats], Scores]:
+        """`_average` for these sets, whose weights are found once for any number of calls."""
+        return functools.partial(self._average, *self._tables.sets(sets))
+
+    def _average(self, table: Sets, rows: Ints, shares: Floats, trees: Merges, offsets: Floats) -> Scores:
         """Score the trees, and in the same pass average over them with weights CM * exp(offsets).
 
         Weights are taken relative to the first tree's. If another's is so much larger that digits
         would be lost, the pass is repeated; with the heaviest tree first it never is.
         """
-        table, rows, shares = self._tables.sets(sets)
         reference = max((self.log_cm(trees[:1]) + offsets[:1]).max(), -1e300)
         log_cm, sums = self._backend.run(trees, table, offsets - reference)
         log_weights = log_cm + offsets

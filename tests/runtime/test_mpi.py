@@ -5,13 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dendropy_bipart as bp
 
-from ..helpers import PUBLISHED, RATES, REFERENCE, TABLE, command, contents
+from ..helpers import PUBLISHED, RATES, REFERENCE, TABLE, TESTS, command, contents
 from ..launchers import launcher, ranks_of
 
 EXACT = ("-m", "dendropy_bipart.exact", "in.h5")
@@ -95,10 +96,33 @@ def test_a_launcher_of_another_mpi_is_an_error(packed, folder, starts, loads):
     assert set(contents(folder)) == {"in.h5"}
 
 
-def test_ranks_that_each_find_themselves_alone_are_an_error(packed):
-    environment = os.environ | {"SLURM_STEP_NUM_TASKS": "4", "MPI4PY_LIBMPI": launcher("mpich").library}
-    done = subprocess.run([sys.executable, *EXACT], env=environment, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("does not match")) == (2, 1)
+@pytest.mark.parametrize(
+    ("library", "offered", "plugin"),
+    [("mpich", {}, "pmi2"), ("openmpi", {}, "pmix"), ("mpich", {"PMIX_RANK": "0"}, "pmi2")],
+)
+def test_srun_without_the_librarys_plugin_names_it(folder, library, offered, plugin):
+    task = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0", "MPI4PY_LIBMPI": launcher(library).library}
+    done = subprocess.run(
+        [sys.executable, *EXACT], env=os.environ | task | offered, capture_output=True, text=True
+    )
+    assert f"`srun --mpi={plugin}`" in done.stderr
+    if not offered:  # Otherwise the library decides whether it can start.
+        assert (done.returncode, done.stderr.count("does not match")) == (2, 1)
+
+
+@pytest.mark.parametrize("script", ["exact", "sample", "gpu"])
+@pytest.mark.parametrize(("library", "plugin"), [("mpich", "pmi2"), ("openmpi", "pmix")])
+def test_the_slurm_scripts_choose_the_librarys_plugin(script, library, plugin):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    words = [
+        "bash",
+        "-c",
+        'srun() { echo "$@"; }; source "$0" in.h5 out.nex',
+        TESTS.parent / "mpi" / f"{script}.slurm",
+    ]
+    environment = {"PATH": path, "MPI4PY_LIBMPI": launcher(library).library}
+    printed = subprocess.check_output(words, env=environment, text=True, stderr=subprocess.STDOUT)
+    assert printed.startswith(f"--mpi={plugin} ")
 
 
 def test_a_launcher_without_mpi4py_is_an_error(mpi, packed, folder):
@@ -117,11 +141,28 @@ def test_the_chain_gives_the_same_values_on_ranks(mpi, packed):
     )
 
 
+NOTING_THE_SEARCH = """
+import runpy
+from pathlib import Path
+from dendropy_bipart.runtime.parallel import launched_rank
+from dendropy_bipart.scoring.cpu import CpuBackend
+def noting(backend, trees, around=CpuBackend.around):
+    if len(trees) > 50:  # More than climb together.
+        Path(f"searched.{launched_rank()}").touch()
+    return around(backend, trees)
+CpuBackend.around = noting
+from dendropy_bipart.engines.bclt import crew
+crew._PART_LOGS = 1000
+runpy.run_module("dendropy_bipart.sample", run_name="__main__")
+"""
+
+
 @pytest.mark.parametrize("weights", ["distinct", "importance"])
-def test_the_tree_sampler_gives_the_same_values_on_ranks(packed, weights):
+def test_the_tree_sampler_gives_the_same_values_on_ranks(packed, folder, weights):
     options = ("--method", "bclt", "--seed", 1, "--weights", weights)
     alone = command("annotate", "in.h5", *options, "-o", "alone.nex", *PUBLISHED)
-    done = launcher("mpich").run(3, "-m", "dendropy_bipart.sample", "in.h5", *options)
+    done = launcher("mpich").run(3, "-c", NOTING_THE_SEARCH, "in.h5", *options)
+    assert len(list(folder.glob("searched.*"))) == (3 if weights == "distinct" else 0), done.stderr
     assert (done.returncode, done.stderr.count("in 3 ranks")) == (alone.code, 1), done.stderr
     found, wanted = (bp.load(name).values.probability.value for name in ("in.support.h5", "alone.h5"))
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-10)

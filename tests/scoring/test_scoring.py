@@ -102,8 +102,8 @@ def test_against_the_tensor_form(device, n, m, keep):
         f[index] = (asked[:, None] == matrix).all(axis=2) @ w / w.sum(axis=0)
         support[index] = -np.expm1(np.log1p(-f[index]).sum(axis=1))
     weights = np.exp(log_cm + offsets - (log_cm + offsets).max())
-    found = Scorer(np.log(p / (1 - p)), device=device).score(
-        np.array([merges_of(t) for t in trees]), CellSets.from_rows(asked), offsets
+    found = Scorer(np.log(p / (1 - p)), device=device).averager(CellSets.from_rows(asked))(
+        np.array([merges_of(t) for t in trees]), offsets
     )
     np.testing.assert_allclose(found.log_cm, log_cm, rtol=1e-10, atol=1e-13)
     np.testing.assert_allclose(found.probability, np.average(f, axis=0, weights=weights), rtol=1e-10)
@@ -120,7 +120,7 @@ def test_extreme_odds_and_certain_entries(device):
     w, trees = literal.precise_weights(log_odds), literal.lineage_trees(5)
     cm = [literal.consistent(w, tree, range(6)) for tree in trees]
     merges = np.array([merges_of(Clades.from_sets(as_sets(tree, 5))) for tree in trees])
-    found = Scorer(log_odds, device=device).score(merges, as_sets(w, 5), np.zeros(len(trees)))
+    found = Scorer(log_odds, device=device).averager(as_sets(w, 5))(merges, np.zeros(len(trees)))
     assert 0 < cm.count(0) < len(cm)
     np.testing.assert_allclose(found.log_cm, [float(mpmath.log(value)) for value in cm], rtol=1e-12)
     for row, clade in enumerate(w):

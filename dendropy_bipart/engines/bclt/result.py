@@ -45,9 +45,11 @@ class TreePosterior:
         return Scorer(self.log_odds)
 
     def values(self, sets: CellSets) -> CladeValues:
+        average = self.scorer.averager(sets)
+
         def estimates(offsets: Floats) -> tuple[Floats, float]:
             order = np.argsort(-(self.log_cm + offsets), kind="stable")[: max(1, np.isfinite(offsets).sum())]
-            scores = self.scorer.score(self.trees[order], sets, offsets[order])
+            scores = average(self.trees[order], offsets[order])
             columns = np.column_stack([scores.probability, scores.probability.sum(axis=1), scores.support])
             return np.nan_to_num(columns), scores.log_total
 

@@ -1,6 +1,7 @@
 """A team of MPI ranks, and joining the one that a launcher started."""
 
 import os
+import sys
 import time
 import traceback
 from collections import Counter
@@ -129,21 +130,39 @@ def _join(size: int | None, threads: int | None) -> _Ranks:
             f"started by an MPI launcher, but mpi4py or its MPI library cannot be loaded "
             f"({str(error).splitlines()[0]}). Install the 'mpi' extra and load your MPI, or run without mpirun."
         ) from None
-    vendor = MPI.get_vendor()[0]
-    mismatch = InputError(
-        f"the launcher does not match the MPI library that mpi4py loaded ({vendor}), so the ranks cannot "
-        "reach one another. Use that library's own mpirun, or set MPI4PY_LIBMPI to the launcher's library."
-    )
-    # Started by the other family's launcher, a library may abort in MPI_Init with no word of the cause.
-    if "OMPI_COMM_WORLD_SIZE" in os.environ and vendor != "Open MPI":
-        raise mismatch
-    if "HYDI_CONTROL_FD" in os.environ and vendor == "Open MPI":
-        raise mismatch
+    mismatch = _check_launcher(MPI.get_vendor()[0])
     if not MPI.Is_initialized():
         MPI.Init_thread(MPI.THREAD_FUNNELED)
     if MPI.COMM_WORLD.size != (size or MPI.COMM_WORLD.size) or MPI.COMM_WORLD.size <= launched_rank():
         raise mismatch
     return _Ranks(MPI, pkl5.Intracomm(MPI.COMM_WORLD), threads)
+
+
+def _check_launcher(vendor: str) -> InputError:
+    """Raise what can be foreseen, as MPI_Init may abort with no word of the cause; else return the error
+    for ranks that then do not find one another.
+    """
+    open_mpi, plugin = vendor == "Open MPI", "pmix" if vendor == "Open MPI" else "pmi2"
+    by_open_mpi, by_mpich = "OMPI_COMM_WORLD_SIZE" in os.environ, "HYDI_CONTROL_FD" in os.environ
+    if "SLURM_STEP_NUM_TASKS" in os.environ and not (by_open_mpi or by_mpich):
+        offered = "pmix" if "PMIX_RANK" in os.environ else "pmi2" if "PMI_FD" in os.environ else None
+        remedy = f"Start the job with `srun --mpi={plugin}`, or with that library's own mpirun."
+        hopeless = open_mpi and not offered
+        if offered not in (None, plugin):  # Some sites build the library for it.
+            print(
+                f"Most builds of {vendor} fail under --mpi={offered}. If this one does: {remedy}",
+                file=sys.stderr,
+            )
+    else:
+        remedy = "Use that library's own mpirun, or set MPI4PY_LIBMPI to the launcher's library."
+        hopeless = by_mpich if open_mpi else by_open_mpi
+    mismatch = InputError(
+        f"the launcher does not match the MPI library that mpi4py loaded ({vendor}), so the ranks cannot "
+        f"reach one another. {remedy}"
+    )
+    if hopeless:
+        raise mismatch
+    return mismatch
 
 
 def _from_environment(names: Iterable[str]) -> int | None:
