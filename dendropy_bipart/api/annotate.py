@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from ..engines.exact.plan import Plan
     from ..model.soft_calls import SoftCalls
 
-MAX_CELLS = 20_000
+MAX_CELLS = 200_000
 
 
 def annotate(
@@ -152,7 +152,7 @@ class Job:
             chosen = replace(chosen, method=Method.MCMC)
         posterior = _solve(*team.share((observed, chosen)), sets, self.nodes, plan, team, control)
         assert posterior is not None
-        nodes = Clades.from_sets(posterior.majority()) if self.nodes is None else self.nodes
+        nodes = posterior.consensus() if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
         values = posterior.values(nodes.sets())
         provenance = _provenance(
@@ -219,9 +219,9 @@ def _solve(
         from ..engines.chain.published.model import PublishedModel
 
         return sample(PublishedModel, observed, sets, settings, team, control, tree)
-    from ..engines.chain.learned.model import LearnedModel
+    from ..engines.chain.panel.choice import sampler_for
 
-    return sample(LearnedModel, observed, sets, settings, team, control, tree)
+    return sample(sampler_for(observed), observed, sets, settings, team, control, tree)
 
 
 def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:

@@ -80,3 +80,7 @@ class Chain:
 
 class LearnedChain(Chain):
     """Its replicas, mixes and kept states are those of the learned model."""
+
+
+class PanelChain(Chain):
+    """Its replicas, mixes and kept states are those of the panel sampler."""

@@ -36,7 +36,7 @@ def solve(
     control: Control,
     tree: Clades | None,
 ) -> ChainPosterior | None:
-    """Sample until the values of `sets` (None: the majority clades) are precise. Rank 0 gets the result.
+    """Sample until the values of `sets` (None: the consensus) are precise. Rank 0 gets the result.
 
     `observed` is what the `kind` of model is made from, and has the shape of the matrix.
     """
@@ -128,7 +128,7 @@ class _Sampler:
             elif self._affordable_states(self._control.seconds_left + 5) < chain.kept_log_weights.size:
                 break
             else:
-                posterior, factor = self._judge(chain, 1)
+                posterior, factor = self._judge(chain, 1, whole=False)
                 if factor <= 1:
                     return posterior
                 self._plan_next_check(chain, posterior, factor)
@@ -140,7 +140,7 @@ class _Sampler:
         """Judge what there is, from few enough states that little more time passes."""
         allowed = 2.0 if self._control.interrupt.is_set() else max(2.0, 0.05 * self._settings.seconds)
         step = math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
-        posterior = self._judge(chain, step)[0]
+        posterior = self._judge(chain, step, whole=True)[0]
         if not posterior.sweeps:
             left = 0 if chain.phase == SAMPLE else self._warm_up.outlook(chain)[2]
             sampling = LEAST_SWEEPS * len(chain.inverse_temperatures) / chain.n_swept
@@ -182,12 +182,12 @@ class _Sampler:
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.measure + 5000) / work
             chain.length = int(chain.sweeps * max(1.15, min(1.1 * factor, most, 3.0)))
 
-    def _judge(self, chain: Chain, step: int) -> tuple[ChainPosterior, float]:
+    def _judge(self, chain: Chain, step: int, *, whole: bool) -> tuple[ChainPosterior, float]:
         """The result from every `step`th state, and by what factor the runs must still grow."""
         sweeps = chain.sweeps if chain.phase == SAMPLE else 0
         kept, log_weights = chain.kept[:, ::step], chain.kept_log_weights[:, ::step]
         if used := kept.shape[1] // (BATCHES + 1) * BATCHES if sweeps else 0:
-            kept, log_weights = kept[:, -used:].copy(), log_weights[:, -used:].copy()
+            kept, log_weights = kept[:, -used:], log_weights[:, -used:].copy()
         else:  # Too early for estimates: each run is represented by where it stands.
             kept = self._model.as_kept(chain.replicas[:, [0] * BATCHES])
             log_weights = np.full((chain.n_runs, BATCHES), np.nan)
@@ -202,4 +202,4 @@ class _Sampler:
             precision=self._settings.precision,
             threads=self._team.threads,
         )
-        return posterior, judge(posterior, self._sets, chain.seconds) if sweeps else math.inf
+        return posterior, judge(posterior, self._sets, chain.seconds, whole=whole) if sweeps else math.inf

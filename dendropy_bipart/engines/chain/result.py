@@ -1,15 +1,24 @@
 """The chain's answer: kept states, from which any value can be estimated with its standard error."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from ...errors import duration
 from ...kernels.arrays import Bools, Floats, Indices, Ints, Records
 from ...model.cell_sets import CellSets
+from ...model.clades import Clades
 from ...model.posterior import CladeValues, Estimate
 from .summaries import Average, Summaries
+
+if TYPE_CHECKING:
+    from .findings.finder import Finder
+    from .kept import KeptStates
+
+MANY_CELLS = 100
+"""From so many on, if they outnumber the mutations, few exact sets of cells have any support."""
 
 
 class Estimates(Protocol):
@@ -52,6 +61,21 @@ class ChainPosterior:
     def estimator(self) -> Estimates:
         raise NotImplementedError
 
+    @property
+    def kept(self) -> "KeptStates":
+        raise NotImplementedError
+
+    @property
+    def called(self) -> Bools:
+        """Which mutations are in the states."""
+        raise NotImplementedError
+
+    @cached_property
+    def findings(self) -> "Finder":
+        from .findings.finder import Finder
+
+        return Finder(self.kept, self.called, self._estimate)
+
     def traces(self) -> list[Floats]:
         """The numbers, runs by states, on which the runs must agree."""
         return [self.log_weights]
@@ -76,6 +100,11 @@ class ChainPosterior:
 
     def majority(self) -> CellSets:
         return self.estimator.frequent_clades(in_any_run=False)
+
+    def consensus(self) -> Clades:
+        n_cells, n_mutations, _ = self.kept.shape
+        many = n_cells >= MANY_CELLS and n_cells > n_mutations
+        return self.findings.clones.clades() if many else Clades.from_sets(self.majority())
 
     def chosen_settings(self) -> dict[str, Any]:
         return {"seed": self.seed, "runs": len(self.states)}

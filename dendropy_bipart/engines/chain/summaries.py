@@ -8,6 +8,8 @@ from ...kernels.arrays import Floats
 
 BATCHES = 8
 """Each run is cut into this many batches."""
+_DISCORD = 3
+"""How many times the error within runs that between them may be."""
 
 Part = TypeVar("Part")
 
@@ -28,9 +30,19 @@ class Average(NamedTuple):
     def at(self, index: Any) -> "Average":
         return Average(*(array[index] for array in self))
 
+    def pooled(self, n_runs: int) -> "Average":
+        """With one error from all runs' batches together, unless the runs differ by more than their noise explains.
+
+        For values by the thousand. Among so many, some error between a few runs is always far too large by chance.
+        """
+        freedom = n_runs * (BATCHES - 1)
+        se = np.sqrt(((n_runs - 1) * self.between**2 + freedom * self.within**2) / (n_runs - 1 + freedom))
+        is_noise = self.between <= _DISCORD * self.within
+        return Average(self.mean, np.where(is_noise, se, self.between), np.where(is_noise, se, self.within))
+
     def shortfall(self, precision: float) -> Floats:
         """Above 1 where a value is too imprecise, or the runs differ on it by more than their noise explains."""
-        return np.maximum(self.se / precision, self.between / np.maximum(3 * self.within, precision / 2))
+        return np.maximum(self.se / precision, self.between / np.maximum(_DISCORD * self.within, precision / 2))
 
 
 class Summaries(NamedTuple, Generic[Part]):

@@ -1,6 +1,8 @@
 """Whether the kept states are enough, and if not, by what factor the runs must still grow."""
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -8,29 +10,39 @@ from arviz_stats.base import array_stats
 from ...kernels.arrays import Floats
 from ...model.cell_sets import CellSets
 from .result import ChainPosterior
-from .summaries import BATCHES
+from .summaries import BATCHES, Average
 
 LEAST_SWEEPS = 64 * (BATCHES + 1)
 """Per run, at the first check. A batch's worth is dropped from the start, however long the run gets."""
 _R_HAT = 1.05
+_FAR_SHORT = 1.5
 _DISPUTE = 2.5
 """How many times the precision the runs may differ by, on a clade that was not asked about."""
 
 
-def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float) -> float:
-    """Fill in the verdict on `sets` (None: the majority clades) after `seconds` of sampling; return the factor."""
-    discord = _discord(posterior)
-    if sets is None:
-        majority = posterior.majority()
-        sets = CellSets.concatenate([majority, CellSets.of_star(majority.n_cells)])
-    summaries, clades = posterior.estimator.summaries(sets), ~sets.trivial
-    reported = (summaries.probability, summaries.support.at(clades), summaries.transfer.at(clades))
-    shortfall = max(float(average.shortfall(posterior.precision).max(initial=0)) for average in reported)
-    factor = max(discord, shortfall**2)
-    posterior.largest_se = max(float(average.se.max(initial=0)) for average in reported)
-    posterior.runs_agree = discord <= 1
+def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, whole: bool = False) -> float:
+    """Fill in the verdict on `sets` (None: the consensus) after `seconds` of sampling; return the factor.
+
+    Unless it must be `whole`, it ends at the first values that are far short, as the others would add little.
+    """
+    factor = discord = _discord(posterior)
+    posterior.largest_se, posterior.runs_agree = 0.0, discord <= 1
+    for average in _reported(posterior, sets):
+        factor = max(factor, float(average.shortfall(posterior.precision).max(initial=0)) ** 2)
+        posterior.largest_se = max(posterior.largest_se, float(average.se.max(initial=0)))
+        if factor > _FAR_SHORT and not whole:
+            break
     posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
     return factor
+
+
+def _reported(posterior: ChainPosterior, sets: CellSets | None) -> Iterator[Average]:
+    findings = posterior.findings.judged()
+    yield from islice(findings, 3)
+    sets = posterior.consensus().sets() if sets is None else sets
+    summaries, clades = posterior.estimator.summaries(sets), ~sets.trivial
+    yield from (summaries.probability, summaries.support.at(clades), summaries.transfer.at(clades))
+    yield from findings
 
 
 def _discord(posterior: ChainPosterior) -> float:

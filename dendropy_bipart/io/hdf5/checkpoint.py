@@ -28,7 +28,7 @@ class CheckpointFile:
             self._fingerprint = fingerprint(self.model)
             return
         with opening(path) as file:
-            self.model = Model.LEARNED if file.attrs.get("layout") == "learned" else Model.PUBLISHED
+            self.model = Model(file.attrs.get("model", Model.PUBLISHED))  # Format 1 has no other.
             self._fingerprint = fingerprint(self.model)
             if file.attrs["kind"] != "checkpoint" or get(file, "fingerprint") != self._fingerprint:
                 raise self._refusal(

@@ -12,6 +12,7 @@ from numpy.lib.recfunctions import require_fields, structured_to_unstructured, u
 
 from ...engines.bclt.result import TreePosterior
 from ...engines.chain.learned.result import LearnedPosterior
+from ...engines.chain.panel.result import PanelPosterior
 from ...engines.chain.published.mix import MIX
 from ...engines.chain.published.result import PublishedPosterior
 from ...engines.exact.result import ExactPosterior
@@ -24,7 +25,7 @@ from ...model.reads import ReadModel
 from .layout import Key, Layout
 
 FORMAT = "dendropy-bipart"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _read_model(given: tuple[str, ...], **values: float) -> ReadModel:
@@ -68,6 +69,18 @@ _MIXES = Key(
     write=lambda mixes: structured_to_unstructured(mixes[_MIX_COLUMNS]),
 )
 
+_LEARNED = (
+    *("states", "parameters", "log_weights", "inverse_temperatures", "mixes", "sweeps", "seed", "precision"),
+    *("r_hat", "runs_agree", "largest_se", "more_seconds"),
+    *("column", "cell_rates", "mutation_rates", "given_rates", "fitted"),
+    *("learns_rates", "has_doublets", "n_deletions", "least_calls"),
+)
+_LEARNED_CHAIN = (
+    *("seed", "generators", "replicas", "inverse_temperatures", "mixes", "spreads", "tallies", "totals"),
+    *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
+    *("explored", "explored_log_weights", "settled", "jump_rate"),
+)
+
 POSTERIORS = {
     "exact": Layout(
         ExactPosterior,
@@ -80,22 +93,8 @@ POSTERIORS = {
         *("r_hat", "runs_agree", "largest_se", "more_seconds"),
         context=("log_odds",),
     ),
-    "learned": Layout(
-        LearnedPosterior,
-        *(
-            "states",
-            "parameters",
-            "log_weights",
-            "inverse_temperatures",
-            "mixes",
-            "sweeps",
-            "seed",
-            "precision",
-        ),
-        *("r_hat", "runs_agree", "largest_se", "more_seconds"),
-        *("column", "cell_rates", "mutation_rates", "given_rates", "fitted"),
-        *("learns_rates", "has_doublets", "n_deletions", "least_calls"),
-    ),
+    "learned": Layout(LearnedPosterior, *_LEARNED),
+    "panel": Layout(PanelPosterior, *_LEARNED),
     "bclt": Layout(
         TreePosterior,
         *("trees", "log_cm", "offsets", "part_offsets", "weights", "samples", "seed", "precision", "device"),
@@ -110,7 +109,7 @@ POSTERIORS = {
 def checkpoints() -> dict[str, Layout]:
     """A function, as these classes load Numba, which reading a result does not need."""
     from ...engines.bclt.weighted_trees import WeightedTrees
-    from ...engines.chain.chain import Chain, LearnedChain
+    from ...engines.chain.chain import Chain, LearnedChain, PanelChain
     from ...engines.exact.checkpoint import ExactCheckpoint
     from ...engines.exact.summation import Totals
 
@@ -142,21 +141,8 @@ def checkpoints() -> dict[str, Layout]:
             Key("jump_rate", since=2, before=lambda: 0.0),
             Key("totals", since=2, before=lambda: np.zeros((0, 0))),
         ),
-        "learned": Layout(
-            LearnedChain,
-            *(
-                "seed",
-                "generators",
-                "replicas",
-                "inverse_temperatures",
-                "mixes",
-                "spreads",
-                "tallies",
-                "totals",
-            ),
-            *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
-            *("explored", "explored_log_weights", "settled", "jump_rate"),
-        ),
+        "learned": Layout(LearnedChain, *_LEARNED_CHAIN),
+        "panel": Layout(PanelChain, *_LEARNED_CHAIN),
         "bclt": Layout(
             WeightedTrees,
             "seed",

@@ -21,8 +21,8 @@ class Occupancy(NamedTuple):
     saved: Floats
 
 
-def new_occupancy(tumour: Tumour) -> Occupancy:
-    kinds, counts = np.zeros((2, tumour.tree.nowhere + 1), np.int64)
+def new_occupancy(n_origins: int) -> Occupancy:
+    kinds, counts = np.zeros((2, n_origins), np.int64)
     return Occupancy(kinds, counts, np.zeros(4))
 
 
@@ -35,9 +35,8 @@ def log_normaliser(concentrations: Floats, n_leaves: int, n_mutations: int) -> f
 
 
 @routine
-def _log_target(tumour: Tumour, occupancy: Occupancy, n_occupied: int) -> float:
-    concentrations = tumour.concentrations
-    total = log_normaliser(concentrations, tumour.size[tumour.tree.root], len(tumour.deletion))
+def _log_target(concentrations: Floats, n_leaves: int, occupancy: Occupancy, n_occupied: int) -> float:
+    total = log_normaliser(concentrations, n_leaves, occupancy.counts[:n_occupied].sum())
     for kind in range(4):
         concentration, occupied = concentrations[kind], 0
         for index in range(n_occupied):
@@ -48,8 +47,28 @@ def _log_target(tumour: Tumour, occupancy: Occupancy, n_occupied: int) -> float:
 
 
 @routine
+def scale_concentrations(
+    rng: Generator, concentrations: Floats, n_leaves: int, occupancy: Occupancy, n_occupied: int
+) -> None:
+    """Each in turn, and then all together."""
+    current = _log_target(concentrations, n_leaves, occupancy, n_occupied)
+    for chosen in range(5):
+        information = 0.4
+        for kind in occupancy.kinds[:n_occupied]:
+            information += 0.3 if chosen == 4 else kind == chosen
+        factor = math.exp(2 * normal(rng) / math.sqrt(information))
+        copy(concentrations, occupancy.saved)
+        for kind in range(4):
+            concentrations[kind] *= factor if chosen in (kind, 4) else 1.0
+        proposed = _log_target(concentrations, n_leaves, occupancy, n_occupied)
+        if accept(rng, proposed - current):
+            current = proposed
+        else:
+            copy(occupancy.saved, concentrations)
+
+
+@routine
 def move_concentrations(rng: Generator, tumour: Tumour, occupancy: Occupancy) -> None:
-    """Scale each concentration in turn, and then all together."""
     tree, counts, n_occupied = tumour.tree, occupancy.counts, 0
     count_leaves(tree, tree.n_inner[0], tumour.size)
     counts[:] = 0
@@ -59,17 +78,4 @@ def move_concentrations(rng: Generator, tumour: Tumour, occupancy: Occupancy) ->
         if counts[node]:
             occupancy.kinds[n_occupied] = STRAY if node == tree.nowhere else kind_of(tree, tumour.size, node)
             counts[n_occupied], n_occupied = counts[node], n_occupied + 1
-    current = _log_target(tumour, occupancy, n_occupied)
-    for chosen in range(5):
-        information = 0.4
-        for kind in occupancy.kinds[:n_occupied]:
-            information += 0.3 if chosen == 4 else kind == chosen
-        factor = math.exp(2 * normal(rng) / math.sqrt(information))
-        copy(tumour.concentrations, occupancy.saved)
-        for kind in range(4):
-            tumour.concentrations[kind] *= factor if chosen in (kind, 4) else 1.0
-        proposed = _log_target(tumour, occupancy, n_occupied)
-        if accept(rng, proposed - current):
-            current = proposed
-        else:
-            copy(occupancy.saved, tumour.concentrations)
+    scale_concentrations(rng, tumour.concentrations, tumour.size[tree.root], occupancy, n_occupied)

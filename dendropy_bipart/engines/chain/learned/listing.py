@@ -15,9 +15,9 @@ from .data import Data
 from .priors import FN, FP, MUTATION
 from .tumour import Tumour, count_leaves
 
-_LARGE = 40
+LARGE = 40
 """A mutation in more leaves than this is taken to be listed."""
-_POINTS, _WEIGHTS = (tuple(part) for part in np.polynomial.hermite_e.hermegauss(7))
+POINTS, WEIGHTS = (tuple(part) for part in np.polynomial.hermite_e.hermegauss(7))
 
 
 class Listing(NamedTuple):
@@ -37,7 +37,7 @@ class Listing(NamedTuple):
 def new_listing(n_cells: int) -> Listing:
     n_mutations, logs, factors, factor_logs = np.zeros((4, 3 * n_cells + 1))
     return Listing(
-        np.zeros((2, n_cells)), n_mutations, logs, factors + 1, factor_logs, np.zeros(len(_POINTS))
+        np.zeros((2, n_cells)), n_mutations, logs, factors + 1, factor_logs, np.zeros(len(POINTS))
     )
 
 
@@ -62,16 +62,16 @@ def count_classes(tumour: Tumour, listing: Listing) -> None:
 def set_spread(tumour: Tumour, data: Data, rate: int, listing: Listing) -> None:
     """Prepare `set_called` to average this rate over the mutations that could have been."""
     spread = math.sqrt(data.offset_variances[rate] + tumour.spreads[rate, MUTATION] ** 2)
-    for index in range(len(_POINTS)):
-        listing.multipliers[index] = math.exp(tumour.logits[rate] + spread * _POINTS[index])
+    for index in range(len(POINTS)):
+        listing.multipliers[index] = math.exp(tumour.logits[rate] + spread * POINTS[index])
 
 
 @routine
 def set_called(tumour: Tumour, data: Data, rate: int, cell: int, listing: Listing) -> None:
     odds, mean = math.exp(tumour.cell_effects[rate, cell]), 0.0
-    for index in range(len(_POINTS)):
+    for index in range(len(POINTS)):
         product = odds * listing.multipliers[index]
-        mean += _WEIGHTS[index] / math.sqrt(2 * math.pi) * product / (1 + product)
+        mean += WEIGHTS[index] / math.sqrt(2 * math.pi) * product / (1 + product)
     listing.called[rate, cell] = data.observed[cell] * min(1 - mean if rate == FN else mean, 1 - 1e-9)
 
 
@@ -83,7 +83,7 @@ def refresh_called(tumour: Tumour, data: Data, rate: int, listing: Listing) -> N
 
 
 @inline
-def _log_factor(least_calls: int, silent: float, odds: float) -> float:
+def log_factor(least_calls: int, silent: float, odds: float) -> float:
     """`silent` is the chance of no call, and `odds` the sum of the cells' odds of one."""
     return -math.log(max(1 - silent * (1 + odds * (least_calls - 1)), 1e-13)) if least_calls else 0.0
 
@@ -97,7 +97,7 @@ def false_calls(data: Data, listing: Listing) -> tuple[float, float]:
 
 @routine
 def log_leaf_factor(least_calls: int, hit: float, silent: float, odds: float) -> float:
-    return _log_factor(least_calls, silent * (1 - hit), odds + hit / (1 - hit))
+    return log_factor(least_calls, silent * (1 - hit), odds + hit / (1 - hit))
 
 
 @routine
@@ -111,11 +111,11 @@ def log_listing(data: Data, listing: Listing, every_class: bool) -> float:
             total += listing.n_mutations[cell] * listing.logs[cell]
     hit, false = listing.called[FN].sum() / n_cells, listing.called[FP].sum() / n_cells
     silent, odds = silent * (1 - hit), odds + hit / (1 - hit)
-    for size in range(2, min(_LARGE, 2 * n_cells) + 1):
+    for size in range(2, min(LARGE, 2 * n_cells) + 1):
         if size <= n_cells:
             silent, odds = silent * (1 - hit) / (1 - false), odds + hit / (1 - hit) - false / (1 - false)
         if every_class or listing.n_mutations[n_cells + size]:
-            listing.logs[n_cells + size] = _log_factor(data.least_calls, silent, odds)
+            listing.logs[n_cells + size] = log_factor(data.least_calls, silent, odds)
             total += listing.n_mutations[n_cells + size] * listing.logs[n_cells + size]
     return total
 
@@ -125,6 +125,6 @@ def fill_factors(tumour: Tumour, data: Data, inverse_temperature: float, listing
     for rate in range(2):
         refresh_called(tumour, data, rate, listing)
     log_listing(data, listing, True)
-    for index in range(data.n_cells + min(_LARGE, 2 * data.n_cells) + 1):
+    for index in range(data.n_cells + min(LARGE, 2 * data.n_cells) + 1):
         listing.factor_logs[index] = inverse_temperature * listing.logs[index]
         listing.factors[index] = math.exp(listing.factor_logs[index])

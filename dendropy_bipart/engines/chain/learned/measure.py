@@ -8,24 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Indices, Ints
-from ....kernels.bits import count_bits
+from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import inline, kernel, routine
+from ....kernels.masks import exceeds
+from ....kernels.simd import filled, load, maximum, store
+from ....kernels.wide import WIDTH, lane_sum
+from ..kept import Shape
 from ..resolving import NONE
 
 
-class Shape(NamedTuple):
-    n_cells: int
-    n_mutations: int
-    nowhere: int
-
-
 class Asked(NamedTuple):
-    """Sets of cells. Those of two or more are `larger`, and are held as words of bits too."""
+    """Sets of cells, as in `CellSets`."""
 
+    cells: Ints
+    start: Ints
     size: Ints
-    larger: Ints
-    words: Ints
     of_cell: Ints
     """The set that is each cell alone, if any."""
     column: Ints
@@ -47,10 +44,15 @@ class Counts(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    under: Ints
-    singlets: Ints
-    """Inner nodes by words: the cells under each, and those of them that are no doublets."""
-    n_singlets: Ints
+    """A vector has a lane for each of the branches in hand."""
+
+    under: Floats
+    """By inner node: 1 if it lies under the branch."""
+    running: Floats
+    """Along the cells that were asked about: how many are under it, single ones counting twice."""
+    distances: Floats
+    nearest: Floats
+    n_singlets: Floats
     first_mutation: Ints
     next_mutation: Ints
     largest: Ints
@@ -58,34 +60,22 @@ class Scratch(NamedTuple):
     branches: Ints
 
 
-def new_scratch(shape: Shape) -> Scratch:
-    under, singlets = np.zeros((2, shape.nowhere + 1 - 2 * shape.n_cells, -(-shape.n_cells // 64)), np.int64)
-    n_singlets, first_mutation, largest, branches = np.zeros((4, shape.nowhere + 1), np.int64)
+def new_scratch(shape: Shape, asked: Asked) -> Scratch:
+    first_mutation, largest, branches = np.full((3, shape.nowhere + 1), NONE)
     return Scratch(
-        under, singlets, n_singlets, first_mutation, np.zeros(shape.n_mutations, np.int64), largest, branches
+        under=aligned_zeros(shape.nowhere + 1 - 2 * shape.n_cells, WIDTH),
+        running=aligned_zeros(len(asked.cells) + 1, WIDTH),
+        distances=aligned_zeros(WIDTH),
+        nearest=np.zeros(len(asked.size)),
+        n_singlets=np.zeros(shape.nowhere + 1 - 2 * shape.n_cells),
+        first_mutation=first_mutation,
+        next_mutation=np.zeros(shape.n_mutations, np.int64),
+        largest=largest,
+        branches=branches,
     )
 
 
 @routine
-def _fill_members(state: Indices, shape: Shape, scratch: Scratch) -> None:
-    root, under, singlets = 2 * shape.n_cells, scratch.under, scratch.singlets
-    under[:] = 0
-    singlets[:] = 0
-    for cell in range(shape.n_cells):
-        first, second = state[cell] - root, state[cell + shape.n_cells] - root
-        bit = 1 << (cell & 63)
-        under[first, cell >> 6] |= bit
-        under[second, cell >> 6] |= bit
-        singlets[first, cell >> 6] |= bit if second + root == shape.nowhere else 0
-    for node in range(shape.nowhere - 1, root, -1):
-        scratch.n_singlets[node] = 0
-        for word in range(under.shape[1] if state[node] != shape.nowhere else 0):
-            under[state[node] - root, word] |= under[node - root, word]
-            singlets[state[node] - root, word] |= singlets[node - root, word]
-            scratch.n_singlets[node] += count_bits(singlets[node - root, word])
-
-
-@inline
 def _match(node: int, which: int, asked: Asked, scratch: Scratch, counts: Counts) -> None:
     mutation = scratch.first_mutation[node]
     while mutation != NONE:
@@ -95,50 +85,66 @@ def _match(node: int, which: int, asked: Asked, scratch: Scratch, counts: Counts
         scratch.largest[node] = which
 
 
+@routine
+def _compare(
+    state: Indices, shape: Shape, branches: Ints, asked: Asked, scratch: Scratch, counts: Counts
+) -> None:
+    """Compare all sets with at most a vector of branches."""
+    n_cells, root, under, running = shape.n_cells, 2 * shape.n_cells, scratch.under, scratch.running
+    under[:] = 0.0
+    scratch.distances[:] = 2.0 * n_cells
+    for lane, node in enumerate(branches):
+        under[node - root, lane], scratch.distances[lane] = 1.0, scratch.n_singlets[node - root]
+    for node in range(branches[0] + 1, shape.nowhere):
+        store(under, node - root, load(under, node - root, WIDTH) + load(under, state[node] - root, WIDTH))
+    n_singlets, total = load(scratch.distances, 0, WIDTH), filled(0.0, WIDTH)
+    for position, cell in enumerate(asked.cells):
+        first, second = load(under, state[cell] - root, WIDTH), state[n_cells + cell]
+        total += first + first if second == shape.nowhere else maximum(first, load(under, second - root, WIDTH))
+        store(running, position + 1, total)
+    for which, size in enumerate(asked.size):
+        shared = load(running, asked.start[which] + size, WIDTH) - load(running, asked.start[which], WIDTH)
+        distances = n_singlets + float(size) - shared
+        if size and lane_sum(exceeds(max(scratch.nearest[which], 1.0), distances)):
+            store(scratch.distances, 0, distances)
+            for lane, node in enumerate(branches):
+                scratch.nearest[which] = min(scratch.nearest[which], scratch.distances[lane])
+                if not scratch.distances[lane]:
+                    _match(node, which, asked, scratch, counts)
+
+
 @kernel
 def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch, counts: Counts) -> None:
-    n_cells, root = shape.n_cells, 2 * shape.n_cells
+    n_cells, n_mutations, nowhere = shape
+    root, first_mutation = 2 * n_cells, scratch.first_mutation
     for state in states:
-        _fill_members(state, shape, scratch)
-        scratch.first_mutation[:] = NONE
-        scratch.largest[:] = NONE
-        for mutation in range(shape.n_mutations):
-            node = state[shape.nowhere + mutation]
-            scratch.next_mutation[mutation], scratch.first_mutation[node] = (
-                scratch.first_mutation[node],
-                mutation,
-            )
-        for leaf in range(root):
-            if asked.of_cell[leaf % n_cells] != NONE:
-                _match(leaf, asked.of_cell[leaf % n_cells], asked, scratch, counts)
+        places = state[nowhere : nowhere + n_mutations]
+        for mutation, node in enumerate(places):
+            scratch.next_mutation[mutation], first_mutation[node] = first_mutation[node], mutation
+        for mutation, node in enumerate(places):
+            if node < root and first_mutation[node] == mutation and asked.of_cell[node % n_cells] != NONE:
+                _match(node, asked.of_cell[node % n_cells], asked, scratch, counts)
+        scratch.n_singlets[:] = 0.0
+        for cell in range(n_cells):
+            scratch.n_singlets[state[cell] - root] += state[n_cells + cell] == nowhere
+        for node in range(nowhere - 1, root, -1):
+            scratch.n_singlets[state[node] - root] += scratch.n_singlets[node - root]
         n_branches = 0
-        for node in range(root + 1, shape.nowhere):
-            if scratch.first_mutation[node] == NONE:
-                continue
-            scratch.branches[n_branches], n_branches = node, n_branches + 1
-            held = scratch.singlets if scratch.n_singlets[node] else scratch.under
-            for cell in range(n_cells if scratch.n_singlets[node] < 2 else 0):
-                if held[node - root, cell >> 6] >> (cell & 63) & 1 and asked.of_cell[cell] != NONE:
-                    _match(node, asked.of_cell[cell], asked, scratch, counts)
-        for row, which in enumerate(asked.larger):
-            size, nearest = asked.size[which], n_cells
-            for node in scratch.branches[:n_branches]:
-                distance = size + scratch.n_singlets[node]
-                if scratch.n_singlets[node] - size >= max(nearest, 1):
-                    continue
-                for word in range(asked.words.shape[1]):
-                    distance -= count_bits(asked.words[row, word] & scratch.under[node - root, word])
-                    distance -= count_bits(asked.words[row, word] & scratch.singlets[node - root, word])
-                nearest = min(nearest, distance)
-                if not distance:
-                    _match(node, which, asked, scratch, counts)
-            counts.support[which] += nearest == 0
-            counts.closeness[which] += max(min(size, n_cells + 1 - size) - 1 - nearest, 0)
-        for mutation in range(shape.n_mutations):
-            which = scratch.largest[state[shape.nowhere + mutation]]
-            if which != NONE:
-                counts.expected[which] += 1
+        for node in range(root + 1, nowhere):
+            scratch.branches[n_branches], n_branches = node, n_branches + (first_mutation[node] != NONE)
+        for which, size in enumerate(asked.size):
+            scratch.nearest[which] = max(min(size, n_cells + 1 - size) - 1, 1)
+        for first in range(0, n_branches, WIDTH):
+            _compare(state, shape, scratch.branches[first : min(first + WIDTH, n_branches)], asked, scratch, counts)
+        for which, size in enumerate(asked.size):
+            counts.support[which] += scratch.nearest[which] == 0
+            counts.closeness[which] += max(min(size, n_cells + 1 - size) - 1 - scratch.nearest[which], 0.0)
+        for mutation, node in enumerate(places):
+            if scratch.largest[node] != NONE:
+                counts.expected[scratch.largest[node]] += 1
                 counts.placed[asked.column[mutation]] += 1
+        for node in places:
+            first_mutation[node] = scratch.largest[node] = NONE
 
 
 class Events(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,21 @@ from numpy.lib.recfunctions import unstructured_to_structured
 from scipy.special import expit
 
 from ....errors import InputError
-from ....kernels.arrays import Bools, Floats, Records, distinct_columns
+from ....kernels.arrays import Bools, Floats, Ints, Records, distinct_columns
 from ....kernels.references import Reference
 from ....model.soft_calls import SoftCalls
 from ..chain import Chain, LearnedChain
+from ..kept import widened
 from ..margins import margins_of
 from ..model import Costs, Round, Run
 from ..state import node_limit, state_of
 from .data import Data, new_data
-from .records import MIX, TRACE
+from .records import MIX, TRACE, Output
 from .result import LearnedPosterior
-from .sweep import Output, advance, new_workspace
-from .tumour import new_tumour, widened
+from .sweep import advance, new_workspace
+from .tumour import new_tumour
 
-_FIRST_SPREAD, _FIRST_CONCENTRATION = 0.3, 0.5
+FIRST_SPREAD, FIRST_CONCENTRATION = 0.3, 0.5
 _HOPEFUL_FP = 1e-3
 """Starts are built as if false positives were at least this common, as they are wherever strays are."""
 
@@ -31,6 +33,7 @@ class LearnedModel:
     """A replica is a record of a `state` and its `parameters`. What is kept has a `trace` in their place."""
 
     chain_type: type[Chain] = LearnedChain
+    posterior_type = LearnedPosterior
     probes, slow_sweeps = False, 3000.0
     """Heat passes into the error rates, so a ladder needs many levels and is the last resort."""
 
@@ -51,8 +54,8 @@ class LearnedModel:
         self._nowhere = node_limit(2 * n_cells, n_mutations + data.n_deletions)
 
         start = new_tumour(data)
-        start.logits[:], start.concentrations[:] = data.centres, _FIRST_CONCENTRATION
-        start.spreads[:] = _FIRST_SPREAD * data.learns_rates
+        start.logits[:], start.concentrations[:] = data.centres, FIRST_CONCENTRATION
+        start.spreads[:] = FIRST_SPREAD * data.learns_rates
         self._first_parameters = start.parameters
         length = self._nowhere + 2 * n_mutations + data.n_deletions
         state = ("state", np.min_scalar_type(self._nowhere), (length,))
@@ -80,7 +83,8 @@ class LearnedModel:
         return self.replica_of(np.ones(self.log_odds.shape, bool))
 
     def replica_of(self, matrix: Bools) -> Records:
-        return np.array((widened(state_of(matrix), self._data), self._first_parameters), self._replica)[()]
+        state = widened(state_of(matrix), *matrix.shape, self._data.n_deletions)
+        return np.array((state, self._first_parameters), self._replica)[()]
 
     def as_kept(self, replicas: Records) -> Records:
         kept = np.zeros(replicas.shape, self._kept)
@@ -153,19 +157,23 @@ class LearnedModel:
         margins[..., 2 * n_cells :][states[..., self._nowhere :] == self._nowhere] = 0
         return np.delete(margins, np.s_[n_cells : 2 * n_cells], axis=2)
 
+    @cached_property
+    def _column(self) -> Ints:
+        data, column = self._data, np.full(len(self._calls.called), -1)
+        column[self._calls.called] = distinct_columns(np.vstack([data.calls, data.offsets])[:, : data.n_mutations])[1]
+        return column
+
     def posterior(self, chain: Chain, kept: Records, **shared: Any) -> LearnedPosterior:
         data, called, totals = self._data, self._calls.called, chain.totals.sum(axis=0)
         with np.errstate(invalid="ignore"):
             by_cell, by_mutation = self._split(totals / totals[-1])
         mutation_rates = np.full((2, len(called)), np.nan)
         mutation_rates[:, called] = by_mutation[:, : data.n_mutations]
-        column = np.full(len(called), -1)
-        column[called] = distinct_columns(np.vstack([data.calls, data.offsets])[:, : data.n_mutations])[1]
         stated = [float(rate.mean()) for rate in (self._calls.fn, self._calls.fp)]
-        return LearnedPosterior(
-            states=np.ascontiguousarray(kept["state"]),
+        return self.posterior_type(
+            states=kept["state"],
             parameters=np.ascontiguousarray(kept["trace"]),
-            column=column,
+            column=self._column,
             cell_rates=by_cell,
             mutation_rates=mutation_rates,
             given_rates=np.where(self._calls.given[::-1], stated, np.nan),

@@ -41,7 +41,7 @@ def new_rate_scratch(tumour: Tumour) -> RateScratch:
 
 
 @inline
-def _step(rng: Generator, spread: float, information: float) -> float:
+def draw_step(rng: Generator, spread: float, information: float) -> float:
     """Never near 0: such steps would be accepted and achieve nothing."""
     step = 2 * uniform(rng) - 1
     return _STEP * (step + math.copysign(0.5, step)) * spread / math.sqrt(1 + information * spread**2)
@@ -55,7 +55,7 @@ def _move_mutations(
     log_likelihood(errors, rate, scratch.before)
     for mutation in range(data.n_mutations):
         old[mutation] = effects[mutation]
-        effects[mutation] += _step(rng, spread, power * errors.mutation_errors[rate, mutation])
+        effects[mutation] += draw_step(rng, spread, power * errors.mutation_errors[rate, mutation])
     fill_odds(tumour, data, rate, errors)
     log_likelihood(errors, rate, scratch.after)
     for mutation in range(data.n_mutations):
@@ -85,7 +85,7 @@ def _move_cells(
         for cell in range(batch, data.n_cells, _CELL_BATCHES):
             old[cell], hit = effects[cell], listing.called[FN, cell]
             before, own = log_cell_likelihood(errors, rate, cell), 0.0
-            effects[cell] += _step(rng, spread, power * errors.cell_errors[rate, cell])
+            effects[cell] += draw_step(rng, spread, power * errors.cell_errors[rate, cell])
             errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + effects[cell])
             set_called(tumour, data, rate, cell, listing)
             if listing.n_mutations[cell]:
@@ -122,18 +122,18 @@ def _propose(rng: Generator, tumour: Tumour, rate: int, move: int, side: int, in
     effects = tumour.mutation_effects[rate, : len(tumour.deletion)] if side else tumour.cell_effects[rate]
     spread = tumour.spreads[rate, side]
     if move == _SHIFT:
-        tumour.logits[rate] += _step(rng, 1.0, information)
+        tumour.logits[rate] += draw_step(rng, 1.0, information)
     elif move == _RECENTRE:
-        shift = _step(rng, 1.0, len(effects) / spread**2)
+        shift = draw_step(rng, 1.0, len(effects) / spread**2)
         tumour.logits[rate] += shift
         for index in range(len(effects)):
             effects[index] -= shift
     elif move == _RESPREAD:
-        log_factor = _step(rng, 1.0, 2.0 * len(effects))
+        log_factor = draw_step(rng, 1.0, 2.0 * len(effects))
         tumour.spreads[rate, side] *= math.exp(log_factor)
         return log_factor
     else:
-        tumour.spreads[rate, side] = max(spread + _step(rng, 0.4, information), LEAST_SPREAD / 2)
+        tumour.spreads[rate, side] = max(spread + draw_step(rng, 0.4, information), LEAST_SPREAD / 2)
         factor = tumour.spreads[rate, side] / spread
         for index in range(len(effects)):
             effects[index] *= factor

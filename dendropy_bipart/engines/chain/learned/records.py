@@ -1,6 +1,10 @@
 """The records that the learned model keeps in checkpoints and results."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+from ....kernels.arrays import Floats, Indices
 
 MIX = np.dtype(
     [
@@ -28,3 +32,15 @@ TRACE = np.dtype(
     ]
 )
 """What is kept of the parameters, beside each kept state."""
+
+
+class Output(NamedTuple):
+    """What a kernel keeps of its sweeps."""
+
+    states: Indices
+    traces: Floats
+    """In the order of `TRACE`."""
+    log_weights: Floats
+    cell_rates: Floats
+    mutation_rates: Floats
+    """Running totals over the kept states, by rate."""

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, Records
+from ....kernels.arrays import Bools, Floats, Ints, Records
 from ....model.cell_sets import CellSets
 from ....model.learned import Learned
 from ....model.posterior import CladeValues
 from ..result import ChainPosterior
 
 if TYPE_CHECKING:
+    from ..kept import KeptStates
     from .estimator import Estimator
 
 _INTERVAL = (0.025, 0.975)
@@ -40,7 +41,22 @@ class LearnedPosterior(ChainPosterior):
     def estimator(self) -> "Estimator":
         from .estimator import Estimator
 
-        return Estimator(self.states, self.cell_rates.shape[1], self.column, self.n_deletions, self.threads)
+        return Estimator(self.kept, self.column)
+
+    @property
+    def called(self) -> Bools:
+        return self.column >= 0
+
+    @cached_property
+    def kept(self) -> "KeptStates":
+        from ..kept import KeptStates, Shape
+
+        return KeptStates(self.states, Shape.of(*self._sizes), self.threads)
+
+    @property
+    def _sizes(self) -> tuple[int, int, int]:
+        """The cells, the mutations and the deletions of a state."""
+        return self.cell_rates.shape[1], int(self.called.sum()), self.n_deletions
 
     def traces(self) -> list[Floats]:
         rates = [np.log(self.parameters[name], dtype=float) for name in ("fn", "fp") if self.learns_rates]
@@ -52,7 +68,7 @@ class LearnedPosterior(ChainPosterior):
         return replace(super().values(sets), expected=expected, placed=placed[estimator.column_of])
 
     def learned(self) -> Learned:
-        events, called = self.estimator.events, self.column >= 0
+        events, called = self.estimator.events, self.called
         draws = {name: self.parameters[name].ravel() for name in self.parameters.dtype.names}
         if not self.learns_rates:
             draws = {name: values for name, values in draws.items() if name.startswith("concentration")}

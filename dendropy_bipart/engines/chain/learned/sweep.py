@@ -27,6 +27,7 @@ from .listing import Listing, count_classes, fill_factors, log_listing, new_list
 from .origins import draw_branches, draw_strays, reweigh_strays
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
+from .records import Output
 from .regions import Region, new_region, rearrange_regions
 from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
 from .tumour import Tumour, load_tumour, new_tumour, save_tumour
@@ -66,7 +67,7 @@ def new_workspace(data: Data) -> Workspace:
         region=new_region(tumour),
         subclones=new_subclone_scratch(tumour.tree),
         rates=new_rate_scratch(tumour),
-        occupancy=new_occupancy(tumour),
+        occupancy=new_occupancy(tumour.tree.nowhere + 1),
         genotypes=aligned_zeros(2, data.calls.shape[1]),
     )
 
@@ -124,16 +125,6 @@ def sweep(
     for mutation in range(data.n_mutations):  # A stray column has counted 1/2 for each entry.
         total += (1 - errors.on_tree[mutation]) * (data.log_stray[mutation] + data.n_cells * math.log(2))
     return total
-
-
-class Output(NamedTuple):
-    states: Indices
-    traces: Floats
-    """In the order of `TRACE`."""
-    log_weights: Floats
-    cell_rates: Floats
-    mutation_rates: Floats
-    """Running totals over the kept states, by rate."""
 
 
 @kernel

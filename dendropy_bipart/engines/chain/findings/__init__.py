@@ -1,0 +1,1 @@
+"""Clones, order, genotypes and seedings, from the kept states of either model."""

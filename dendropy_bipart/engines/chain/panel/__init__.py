@@ -1,0 +1,1 @@
+"""A second sampler of the learned model, for matrices with many more cells than mutations."""

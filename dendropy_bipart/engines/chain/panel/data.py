@@ -1,0 +1,67 @@
+"""The observations of a panel, laid out so that a vector holds one mutation's entries in adjacent cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, logit
+
+from ....kernels.arrays import Floats, Ints, pad_columns
+from ....kernels.wide import WIDTH
+from ..learned.data import Data, log_stray_likelihoods
+
+
+class PanelData(NamedTuple):
+    """Fields that `Data` has too mean the same. Cells are padded to whole vectors with missing entries."""
+
+    n_cells: int
+    n_mutations: int
+    calls: Floats
+    """Mutations by cells."""
+    log_stray: Floats
+    call_logits: Floats
+    call_errors: Floats
+    """The logit of the share of calls in each column, and about its standard error."""
+    observed: Floats
+    least_calls: int
+    centres: Floats
+    scales: Floats
+    offsets: Floats
+    offset_variances: Floats
+    learns_rates: bool
+    n_deletions: int
+    leaves_lose: bool
+    doublet_prior: Floats
+    deletion_prior: Floats
+    log_resolutions: Floats
+    """For a node with d children, Gamma(d - 1/2) / Gamma(1/2): its binary trees, over 2^(d - 1)."""
+    log_sites: Floats
+    """By the number of sites: the prior weight of a deletion, and of the sites that are spared."""
+
+
+def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
+    """Of all cells, or of a sample of them. A site needed no call in a sample to be listed."""
+    n_mutations = data.n_mutations
+    soft = data.calls[slice(None) if cells is None else cells, :n_mutations]
+    called, seen = (soft > 0.5).sum(axis=0) + 0.5, (soft != 0.5).sum(axis=0) + 1.0
+    weights = data.deletion_prior[:, None]
+    return PanelData(
+        n_cells=len(soft),
+        n_mutations=n_mutations,
+        calls=pad_columns(soft.T, WIDTH, 0.5),
+        log_stray=data.log_stray[:n_mutations].copy() if cells is None else log_stray_likelihoods(soft),
+        call_logits=logit(called / seen),
+        call_errors=np.sqrt(1 / called + 1 / (seen - called)),
+        observed=pad_columns(data.observed if cells is None else data.observed[cells], WIDTH),
+        least_calls=data.least_calls if cells is None else 0,
+        centres=data.centres,
+        scales=data.scales,
+        offsets=data.offsets[:, :n_mutations].copy(),
+        offset_variances=data.offset_variances,
+        learns_rates=data.learns_rates,
+        n_deletions=data.n_deletions,
+        leaves_lose=data.leaves_lose,
+        doublet_prior=data.doublet_prior,
+        deletion_prior=data.deletion_prior,
+        log_resolutions=gammaln(np.arange(2 * len(soft) + 2) - 0.5) - gammaln(0.5),
+        log_sites=gammaln(weights + np.arange(n_mutations + 1)) - gammaln(weights),
+    )

@@ -1,0 +1,247 @@
+"""Drawing the place of some marks anew: on any node, or on a new node under any, with its cells summed out.
+
+The marks are one mutation, which may also become stray; or several that share a node; or the loss of one site,
+which may also be spared.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Bools, Floats
+from ....kernels.jit import inline, routine
+from ....kernels.rng import Generator, below, draw_from_logs, uniform
+from ....kernels.variates import normal
+from ....kernels.wide import WIDTH
+from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY
+from ..resolving import NONE
+from .clones import FREE, Clones, degree_of, free_deletion, free_node, kind_of, refresh, remember, restore
+from .data import PanelData
+from .entries import Entries, fill_column_odds
+from .gains import Gains, fill_gains, new_gains
+from .panel import Panel, recount
+from .prior import Prior, can_lose, log_leaf_listing, log_listing_of, n_losing_branches
+from .splits import Splits, draw_members, new_splits, weigh_split
+
+ORIGIN, COMPANY, SITE = range(3)
+_HOPELESS = 35.0
+"""A proposal whose log weight cannot come within this of the best is passed over."""
+
+
+class MarkScratch(NamedTuple):
+    gains: Gains
+    splits: Splits
+    taken: Bools
+    choices: Floats
+    """By position in the order: on the node, and on a new one under it. Last comes being on none."""
+
+
+def new_mark_scratch(data: PanelData, clones: Clones) -> MarkScratch:
+    gains = new_gains(data, clones)
+    return MarkScratch(gains, new_splits(gains), np.zeros(len(clones.place), bool), np.zeros(2 * len(clones.parent)))
+
+
+@inline
+def _matching_effect(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
+    """That at which the column's calls are all false, or its other entries are."""
+    logit = data.call_logits[mutation] * math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)
+    return (-logit if rate == FN else logit) - panel.logits[rate] - data.offsets[rate, mutation]
+
+
+@inline
+def _matching_error(data: PanelData, mutation: int) -> float:
+    return 0.1 + data.call_errors[mutation]
+
+
+@routine
+def draw_stray_effects(
+    rng: Generator, panel: Panel, data: PanelData, mutation: int, matched: int, entries: Entries
+) -> None:
+    """From the prior, which is their posterior, but for the rate `matched`."""
+    for rate in range(2 * data.learns_rates):
+        effect = normal(rng) * (_matching_error(data, mutation) if rate == matched else panel.spreads[rate, MUTATION])
+        panel.mutation_effects[rate, mutation] = effect + (rate == matched) * _matching_effect(panel, data, rate, mutation)
+    fill_column_odds(panel, data, mutation, entries)
+
+
+@routine
+def _log_stray_proposal(panel: Panel, data: PanelData, mutation: int) -> float:
+    """The density of the effects if a third of the draws match each rate, over that of the prior."""
+    total = 1.0
+    for rate in range(2):
+        effect, spread = panel.mutation_effects[rate, mutation], panel.spreads[rate, MUTATION]
+        error = _matching_error(data, mutation)
+        gap = (effect - _matching_effect(panel, data, rate, mutation)) / error
+        total += spread / error * math.exp(min(((effect / spread) ** 2 - gap**2) / 2, 600.0))
+    return math.log(total / 3)
+
+
+@routine
+def _take(rng: Generator, clones: Clones, kind: int, mutation: int, share: float, scratch: MarkScratch) -> int:
+    """Take marks off the tree, and return where they were. Each of a mark's company goes with chance `share`."""
+    gains, taken, n_mutations = scratch.gains, scratch.taken, len(clones.deletion)
+    pivot, spared = n_mutations + clones.deletion[mutation], len(clones.n_sites) - 1
+    taken[:] = False
+    if kind == SITE:
+        node = NONE if pivot == len(taken) else clones.place[pivot]
+        if node != NONE and clones.n_sites[pivot - n_mutations] == 1:
+            clones.place[pivot] = NONE
+        clones.deletion[mutation] = spared
+    else:
+        pivot = pivot if kind == COMPANY and pivot < len(taken) and uniform(rng) < 0.5 else mutation
+        node = clones.place[pivot]
+        for mark in range(len(taken)):
+            if mark == pivot or (share and clones.place[mark] == node and uniform(rng) < share):
+                taken[mark], clones.place[mark] = True, NONE
+    for other in range(n_mutations):
+        deletion = clones.deletion[other]
+        gains.arises[other] = taken[other]
+        gains.is_erased[other] = other == mutation if kind == SITE else deletion < spared and taken[n_mutations + deletion]
+    return node
+
+
+@routine
+def _dissolve(clones: Clones, node: int, splits: Splits) -> None:
+    parent = clones.parent[node]
+    for other in clones.order[: clones.n_nodes[0]]:
+        splits.joins[other] = clones.parent[other] == node
+        clones.parent[other] = parent if splits.joins[other] else clones.parent[other]
+    clones.n_halves[parent] += clones.n_halves[node]
+    clones.n_single[parent] += clones.n_single[node]
+    clones.cell_sum[parent] += clones.cell_sum[node]
+    clones.parent[node] = FREE
+
+
+@inline
+def _founding_weight(clones: Clones, data: PanelData) -> float:
+    """Of a site being taken by any deletion that has none, on one branch."""
+    return clones.n_deletions[NONE] * data.deletion_prior[0] / n_losing_branches(data, clones.size[clones.order[0]])
+
+
+@routine
+def _log_marks(
+    clones: Clones, data: PanelData, prior: Prior, node: int, kind: int, count: int, loses: bool, log_left: float
+) -> float:
+    """The prior weight of putting the marks, with `count` mutations, on a node.
+
+    It includes the chance of leaving the node's other marks behind on the way back, exp(log_left) for each.
+    """
+    if loses and not can_lose(clones, data, node):
+        return -math.inf
+    if kind == SITE:
+        total = _founding_weight(clones, data)
+        for deletion in range(data.n_deletions if clones.n_deletions[node] else 0):
+            if clones.place[data.n_mutations + deletion] == node:
+                total += clones.n_sites[deletion] + data.deletion_prior[0]
+        return math.log(total)
+    rising, held = prior.log_rising[kind_of(clones, node)], clones.n_mutations[node]
+    total = rising[held + count] - rising[held] + count * log_listing_of(clones, data, prior, node)
+    return total + (held + clones.n_deletions[node]) * log_left
+
+
+@routine
+def _found(panel: Panel, parent: int, scratch: MarkScratch) -> int:
+    """Make a node's proposal a node."""
+    clones, gains, splits, node = panel.clones, scratch.gains, scratch.splits, free_node(panel.clones)
+    for child in clones.order[: clones.n_nodes[0]]:
+        if clones.parent[child] == parent and splits.joins[child]:
+            clones.parent[child] = node
+    clones.parent[node] = parent
+    for slot in range(gains.first_block[parent] * WIDTH, gains.filled_to[parent]):
+        if splits.slot_joins[slot]:
+            panel.halves[0, gains.cell_at[slot]] = node
+    for doublet in range(gains.n_doublets[0]):
+        for half in range(2):
+            if gains.nodes[doublet, half] == parent and splits.half_joins[doublet, half]:
+                panel.halves[half, gains.doublets[doublet]] = node
+    return node
+
+
+@routine
+def _delete_site(rng: Generator, clones: Clones, data: PanelData, mutation: int, node: int) -> None:
+    """By one of the node's deletions, or by a new one."""
+    places, total = clones.place[data.n_mutations :], _founding_weight(clones, data)
+    chosen = free_deletion(clones, below(rng, clones.n_deletions[NONE])) if total else NONE
+    for deletion in range(data.n_deletions):
+        if places[deletion] == node:
+            weight = clones.n_sites[deletion] + data.deletion_prior[0]
+            total += weight
+            chosen = deletion if uniform(rng) * total < weight else chosen
+    clones.deletion[mutation], places[chosen] = chosen, node
+
+
+@routine
+def move_marks(
+    rng: Generator,
+    panel: Panel,
+    data: PanelData,
+    prior: Prior,
+    entries: Entries,
+    kind: int,
+    mutation: int,
+    scratch: MarkScratch,
+) -> None:
+    clones, gains, splits, choices = panel.clones, scratch.gains, scratch.splits, scratch.choices
+    if kind == COMPANY and clones.place[mutation] == NONE:
+        return
+    share = 0.0 if kind != COMPANY else 0.9 if uniform(rng) < 0.4 else 0.7 * uniform(rng)
+    remember(clones)
+    old = _take(rng, clones, kind, mutation, share, scratch)
+    count, loses = gains.arises.sum(), kind == SITE or scratch.taken[data.n_mutations :].any()
+    dissolved, into, taken, spare = FREE, NONE, 0, len(clones.parent) - 2
+    is_bare = old != NONE and clones.parent[old] != NONE
+    for node in clones.place:
+        is_bare &= node != old
+    if is_bare:
+        dissolved, into, taken = old, clones.parent[old], degree_of(clones, old)
+        _dissolve(clones, old, splits)
+    refresh(clones)
+    if kind == ORIGIN and old == NONE:
+        draw_stray_effects(rng, panel, data, mutation, below(rng, 3), entries)
+    log_empty, n_nodes = fill_gains(panel, data, entries, dissolved, into, gains), clones.n_nodes[0]
+
+    best, log_left = -math.inf, math.log1p(-share)
+    if kind == SITE:
+        best = math.log(clones.n_sites[-1] - 1 + data.deletion_prior[1])
+    elif kind == ORIGIN:
+        best = math.log(panel.concentrations[STRAY] + clones.n_mutations[NONE] - 1)
+        best += data.log_stray[mutation] - log_empty
+        best -= _log_stray_proposal(panel, data, mutation) if data.learns_rates else 0.0
+    choices[2 * n_nodes] = best
+    for position, node in enumerate(clones.order[: clones.n_nodes[0]]):
+        choices[2 * position + 1] = -math.inf
+        choices[2 * position] = gains.of_node[node] + _log_marks(clones, data, prior, node, kind, count, loses, log_left)
+        best = max(best, choices[2 * position])
+    most = max(prior.log_rising[LEAF, count], prior.log_rising[INNER, count]) + count * log_leaf_listing(data, prior, 0.0)
+    clones.n_mutations[spare] = clones.n_deletions[spare] = clones.n_mutations[dissolved] = clones.n_deletions[dissolved] = 0
+    for position in range(n_nodes - 1, -1, -1):
+        node = clones.order[position]
+        degree, is_old = degree_of(clones, node), node == into
+        if degree < 2 or gains.at_best[node] + most + math.log(2 * degree) < best - _HOPELESS:
+            continue
+        weight = weigh_split(rng, clones, gains, node, taken * is_old, splits)
+        if weight + most > best - _HOPELESS and (is_old or draw_members(rng, clones, gains, node, spare, splits)):
+            weight += _log_marks(clones, data, prior, dissolved if is_old else spare, kind, count, loses, log_left)
+            choices[2 * position + 1], best = weight, max(best, weight)
+
+    choice = draw_from_logs(rng, choices[: 2 * n_nodes + 1])
+    node, founds = clones.order[choice >> 1] if choice < 2 * n_nodes else NONE, choice & 1
+    if kind == ORIGIN and node == NONE:
+        draw_stray_effects(rng, panel, data, mutation, NONE, entries)
+    if founds and node == into:
+        restore(clones)
+        return
+    for half in range(2 * is_bare):
+        labels = panel.halves[half]
+        for cell in range(data.n_cells):
+            labels[cell] = into if labels[cell] == dissolved else labels[cell]
+    node = _found(panel, node, scratch) if founds else node
+    if kind == SITE and node != NONE:
+        _delete_site(rng, clones, data, mutation, node)
+    for mark in range(len(clones.place)):
+        clones.place[mark] = node if scratch.taken[mark] else clones.place[mark]
+    if founds:
+        recount(panel)
+    else:
+        refresh(clones)

@@ -1,0 +1,138 @@
+"""The panel sampler, as the chain's machinery sees it."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
+
+from ....kernels.arrays import Bools, Floats, Ints, Records, pad_columns
+from ....kernels.references import Reference
+from ....kernels.wide import WIDTH
+from ....model.soft_calls import SoftCalls
+from ..chain import Chain, PanelChain
+from ..learned.data import Data
+from ..learned.model import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedModel
+from ..learned.priors import N_DELETIONS
+from ..learned.records import TRACE, Output
+from ..model import Costs, Round, Run
+from .clones import most_nodes
+from .data import new_panel_data
+from .records import MIX
+from .result import PanelPosterior
+from .sweep import advance, new_workspace
+
+_FEWEST_CELLS = 16
+
+
+class PanelModel(LearnedModel):
+    """In place of heat there are fewer cells: at an inverse temperature b, the share b of them takes part.
+
+    The others copy those, so that a replica always holds a whole tree.
+    """
+
+    chain_type: type[Chain] = PanelChain
+    posterior_type = PanelPosterior
+    slow_sweeps = math.inf
+
+    def __init__(self, calls: SoftCalls, assume: Collection[str] = (), *, data: Data | None = None) -> None:
+        super().__init__(calls, assume, data=data)
+        n_cells, n_mutations = self.log_odds.shape
+        self.melting_point = min(1.0, _FEWEST_CELLS / n_cells)
+        self._none = most_nodes(n_mutations, self._data.n_deletions)
+        state = ("state", np.min_scalar_type(self._none), (2 * (n_cells + self._none) - 1 + n_mutations,))
+        self._replica = np.dtype(
+            [state, ("cell_effects", float, (2, n_cells)), ("parameters", float, (2 * n_mutations + 10,))]
+        )
+        self._kept = np.dtype([state, ("trace", TRACE)])
+        self._shuffled = np.random.default_rng(0).permutation(n_cells)
+        self._samples: dict[int, tuple[Ints, Any, Any]] = {}
+        self.costs = self._costs(n_cells, n_mutations)
+
+    @staticmethod
+    def _costs(n_cells: int, n_mutations: int) -> Costs:
+        return Costs(
+            sweep=20_000 + 8000 * n_mutations + n_cells * (100 + 12 * n_mutations),
+            measure=n_cells * (30 + n_mutations / 5) + n_mutations**2,
+        )
+
+    @staticmethod
+    def working_bytes(n_cells: int, n_mutations: int, threads: int) -> float:
+        return 8 * n_cells * (n_mutations + 16) * 24 + 600 * n_cells * threads
+
+    @staticmethod
+    def state_bytes(n_cells: int, n_mutations: int) -> float:
+        none = most_nodes(n_mutations, N_DELETIONS)
+        return np.min_scalar_type(none).itemsize * (2 * n_cells + 3 * none) + TRACE.itemsize
+
+    def replica_of(self, matrix: Bools) -> Records:
+        data, replica = self._data, np.zeros((), self._replica)
+        cells, seconds, parent, place, deletion = np.split(
+            replica["state"], np.cumsum([data.n_cells, data.n_cells, self._none, self._none - 1])
+        )
+        seconds[:] = parent[:] = place[:] = self._none
+        deletion[:], sizes, known = data.n_deletions, matrix.sum(axis=0), {(0, data.n_cells): 0}
+        for mutation in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
+            members = np.flatnonzero(matrix[:, mutation])
+            key = members[0], len(members)
+            if key not in known:
+                known[key] = node = len(known)
+                parent[node], cells[members] = cells[members[0]], node
+            place[mutation] = known[key]
+        replica["parameters"][-10:] = [*data.centres, *[FIRST_SPREAD] * 4, *[FIRST_CONCENTRATION] * 4]
+        return replica[()]
+
+    def blank_sums(self) -> tuple[Floats, Floats]:
+        return np.zeros((1, 2)), np.zeros(2 * sum(self.log_odds.shape) + 1)
+
+    def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
+        data, mixes = self._data, np.zeros(1, MIX)
+        mixes["cells"], mixes["doublets"] = 1.0, data.has_doublets
+        mixes["nodes"] = 20 + data.n_cells * data.n_mutations / 1000
+        mixes["origins"], mixes["companies"] = data.n_mutations * 0.5, data.n_mutations * 0.2
+        mixes["sites"] = data.n_mutations * 0.2 * (data.n_deletions > 0)
+        mixes["ridges"], mixes["rates"] = 0.5 * data.learns_rates, data.learns_rates
+        mixes["concentrations"] = 1.0
+        return mixes
+
+    def _sample(self, thread: int, count: int) -> tuple[Ints, Any, Any]:
+        """So many of the cells, their data, and a thread's working memory for them."""
+        if thread not in self._samples or len(self._samples[thread][0]) != count:
+            cells = None if count == self._data.n_cells else self._shuffled[:count]
+            others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
+            data = next(others, None) or Reference(new_panel_data(self._data, cells))
+            rows = np.arange(count) if cells is None else cells
+            self._samples[thread] = rows, data, Reference(new_workspace(data.value))
+        return self._samples[thread]
+
+    def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
+        (n_cells, n_mutations), replica = self.log_odds.shape, run.replicas[0]
+        cells, data, space = self._sample(thread, round(round_.inverse_temperatures[0] * n_cells))
+        count, panel, n_kept = len(cells), space.value.panel, round_.sweeps.n_kept
+        halves, tree = replica["state"][: 2 * n_cells].reshape(2, -1), replica["state"][2 * n_cells :]
+        state = np.append(halves[:, cells], tree)
+        panel.cell_effects[:, :count] = replica["cell_effects"][:, cells]
+        panel.parameters[panel.cell_effects.size :] = replica["parameters"]
+        by_cell, by_mutation = self._split(run.totals)
+        output = Output(
+            np.zeros((n_kept, len(state)), state.dtype),
+            np.zeros((n_kept, len(TRACE.names or ()))),
+            np.zeros(n_kept),
+            pad_columns(by_cell, WIDTH),
+            by_mutation,
+        )
+        repeats = int(self.costs.sweep / self._costs(count, n_mutations).sweep)
+        advance(run.generator, state, round_.mixes, round_.sweeps, repeats, data, space, output)
+        copied = np.arange(n_cells)
+        if count < n_cells:
+            copied[self._shuffled] = copied % count
+        halves[:], tree[:] = state[: 2 * count].reshape(2, -1)[:, copied], state[2 * count :]
+        replica["cell_effects"] = panel.cell_effects[:, copied]
+        replica["parameters"] = panel.parameters[panel.cell_effects.size :]
+        by_cell[:] = output.cell_rates[:, :n_cells]
+        run.totals[-1] += n_kept
+        kept = np.zeros(n_kept, self._kept)
+        kept["state"] = output.states if count == n_cells else replica["state"]
+        kept["trace"] = unstructured_to_structured(output.traces, TRACE)
+        return kept, output.log_weights

@@ -1,0 +1,17 @@
+"""The mix of moves that the panel sampler keeps in checkpoints and results."""
+
+import numpy as np
+
+MIX = np.dtype(
+    [
+        ("cells", float),  # The share of the sweeps that place every cell anew,
+        ("doublets", float),  # and of those, that draw which cells are doublets.
+        ("nodes", float),  # The most steps that a sweep makes on the tree of nodes.
+        ("origins", float),  # How many of each move on marks it makes, on average.
+        ("companies", float),
+        ("sites", float),
+        ("ridges", float),  # The share of the ridges that it takes.
+        ("rates", float),
+        ("concentrations", float),
+    ]
+)

@@ -1,0 +1,138 @@
+"""One run of the panel sampler."""
+
+import math
+from typing import NamedTuple
+
+from ....kernels.arrays import Floats, Indices, Records
+from ....kernels.jit import kernel, routine
+from ....kernels.rng import Generator, below, uniform
+from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrations
+from ..learned.priors import STRAY
+from ..learned.records import Output
+from ..resolving import NONE
+from ..tempering import Sweeps, rounded
+from .cells import CellScratch, move_cells, new_cell_scratch
+from .clones import kind_of
+from .data import PanelData
+from .entries import (
+    Entries,
+    add_mean_rates,
+    fill_by_mutation,
+    fill_cell_odds,
+    fill_genotypes,
+    fill_mutation_odds,
+    new_entries,
+)
+from .groups import Groups, move_nodes, new_groups
+from .marks import COMPANY, ORIGIN, SITE, MarkScratch, draw_stray_effects, move_marks, new_mark_scratch
+from .panel import Panel, load_panel, new_panel, save_panel
+from .prior import Prior, fill_listing, fill_rising, log_listing, new_prior
+from .rates import RateScratch, move_rates, new_rate_scratch
+from .ridges import RidgeScratch, move_ridges, new_ridge_scratch
+
+
+class Workspace(NamedTuple):
+    """One thread's working memory."""
+
+    panel: Panel
+    prior: Prior
+    entries: Entries
+    cells: CellScratch
+    groups: Groups
+    marks: MarkScratch
+    ridges: RidgeScratch
+    rates: RateScratch
+    occupancy: Occupancy
+
+
+def new_workspace(data: PanelData) -> Workspace:
+    panel = new_panel(data)
+    return Workspace(
+        panel=panel,
+        prior=new_prior(data),
+        entries=new_entries(data),
+        cells=new_cell_scratch(data, panel.clones),
+        groups=new_groups(data, panel.clones),
+        marks=new_mark_scratch(data, panel.clones),
+        ridges=new_ridge_scratch(data, panel),
+        rates=new_rate_scratch(data),
+        occupancy=new_occupancy(len(panel.clones.parent)),
+    )
+
+
+@routine
+def _move_concentrations(rng: Generator, panel: Panel, occupancy: Occupancy) -> None:
+    clones, count = panel.clones, 0
+    for node in clones.order[: clones.n_nodes[0]]:
+        occupancy.kinds[count], occupancy.counts[count] = kind_of(clones, node), clones.n_mutations[node]
+        count += clones.n_mutations[node] > 0
+    occupancy.kinds[count], occupancy.counts[count] = STRAY, clones.n_mutations[NONE]
+    count += clones.n_mutations[NONE] > 0
+    scale_concentrations(rng, panel.concentrations, clones.size[clones.order[0]], occupancy, count)
+
+
+@routine
+def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> None:
+    panel, prior, entries = space.panel, space.prior, space.entries
+    fill_cell_odds(panel, entries)
+    fill_mutation_odds(panel, data, entries)
+    fill_listing(panel, data, prior)
+    fill_rising(panel, prior)
+    if uniform(rng) < mix.cells:
+        move_cells(rng, panel, data, prior, entries, uniform(rng) < mix.doublets, space.cells, space.groups)
+        move_nodes(rng, panel.clones, data, prior, rounded(rng, mix.nodes), mix.sites > 0, space.groups)
+    for kind, amount in ((ORIGIN, mix.origins), (SITE, mix.sites), (COMPANY, mix.companies)):
+        first = below(rng, data.n_mutations)
+        for step in range(rounded(rng, amount)):
+            move_marks(rng, panel, data, prior, entries, kind, (first + step) % data.n_mutations, space.marks)
+    move_ridges(rng, panel, data, prior, entries, mix.ridges, space.ridges)
+    for _ in range(rounded(rng, mix.concentrations)):
+        _move_concentrations(rng, panel, space.occupancy)
+    fill_genotypes(panel, entries)
+    for _ in range(rounded(rng, mix.rates)):
+        move_rates(rng, panel, data, prior, entries, space.rates)
+    for mutation in range(data.n_mutations):
+        if panel.clones.place[mutation] == NONE:
+            draw_stray_effects(rng, panel, data, mutation, NONE, entries)
+
+
+@routine
+def _log_likelihood(data: PanelData, space: Workspace) -> float:
+    by_mutation, padding = space.rates.columns_before, (data.calls.shape[1] - data.n_cells) * math.log(2)
+    fill_by_mutation(data, space.entries, by_mutation)
+    total = by_mutation.sum() + log_listing(space.panel, data, space.prior)
+    for mutation in range(data.n_mutations):
+        total += data.log_stray[mutation] if space.panel.clones.place[mutation] == NONE else padding
+    return total
+
+
+@kernel
+def advance(
+    rng: Generator,
+    state: Indices,
+    mixes: Records,
+    sweeps: Sweeps,
+    repeats: int,
+    data: PanelData,
+    space: Workspace,
+    kept: Output,
+) -> None:
+    """Sweep `state` and the parameters of `space` in place. Each of `sweeps` stands for `repeats`."""
+    panel, n_kept = space.panel, 0
+    for number in range(sweeps.first, sweeps.stop):
+        load_panel(panel, state)  # It numbers the nodes afresh, so where a round ends makes no difference.
+        for _ in range(repeats):
+            _sweep(rng, mixes[0], data, space)
+        save_panel(panel, state)
+        if (number + 1) % sweeps.thinning:
+            continue
+        for index in range(len(state)):
+            kept.states[n_kept, index] = state[index]
+        kept.log_weights[n_kept] = _log_likelihood(data, space)
+        trace: Floats = kept.traces[n_kept]
+        for rate in range(2):
+            trace[rate] = add_mean_rates(data, space.entries, rate, kept.cell_rates[rate], kept.mutation_rates[rate])
+            trace[2 + 2 * rate], trace[3 + 2 * rate] = panel.spreads[rate, 0], panel.spreads[rate, 1]
+        for kind in range(4):
+            trace[6 + kind] = panel.concentrations[kind]
+        n_kept += 1
