@@ -42,7 +42,9 @@ class Average(NamedTuple):
 
     def shortfall(self, precision: float) -> Floats:
         """Above 1 where a value is too imprecise, or the runs differ on it by more than their noise explains."""
-        return np.maximum(self.se / precision, self.between / np.maximum(_DISCORD * self.within, precision / 2))
+        return np.maximum(
+            self.se / precision, self.between / np.maximum(_DISCORD * self.within, precision / 2)
+        )
 
 
 class Summaries(NamedTuple, Generic[Part]):

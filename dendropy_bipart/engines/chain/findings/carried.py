@@ -16,7 +16,9 @@ def average_carried(kept: KeptStates) -> Average:
     def count(states: Indices, which: slice, sums: list[Floats]) -> None:
         n_rows = 2 + min(nowhere, states.shape[1] - nowhere - n_mutations)
         counts = np.zeros((n_cells, n_mutations), np.uint8)  # A chunk has at most 255 states.
-        _count(states, shape, np.zeros(nowhere + 1, np.int64), np.zeros((n_rows, n_mutations), np.uint8), counts)
+        _count(
+            states, shape, np.zeros(nowhere + 1, np.int64), np.zeros((n_rows, n_mutations), np.uint8), counts
+        )
         sums[0] += counts
 
     return kept.averages([(n_cells, n_mutations)], count)[0]

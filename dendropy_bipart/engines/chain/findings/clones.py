@@ -31,7 +31,9 @@ class Measured(NamedTuple):
 
 def find_clones(kept: KeptStates, mutations: Ints, before: Floats, together: Floats) -> Measured:
     """`before` and `together` are the order of `mutations`."""
-    outline = _refine(kept.thinned(_SURVEYED), _outline_of(kept.thinned(_CANDIDATES), mutations, before, together))
+    outline = _refine(
+        kept.thinned(_SURVEYED), _outline_of(kept.thinned(_CANDIDATES), mutations, before, together)
+    )
     while True:
         measured = _measure(kept, outline)
         doubtful = _doubtful(outline, measured.support.mean, measured.cells.mean)
@@ -46,7 +48,10 @@ def _outline_of(candidates: KeptStates, mutations: Ints, before: Floats, togethe
     apart = 1 - before - before.T - together
     # Whole numbers sum alike in any order, so no BLAS can break a tie differently.
     gains = np.round(1e6 * np.array([2 * (before - apart), together - apart])).ravel()
-    scores = [gains @ count_order(candidates[index][None], shape, mutations).ravel() for index in range(len(candidates))]
+    scores = [
+        gains @ count_order(candidates[index][None], shape, mutations).ravel()
+        for index in range(len(candidates))
+    ]
     state = candidates[int(np.argmax(scores))].astype(np.int64)
     places = state[nowhere : nowhere + n_mutations]
     marked = np.unique(places[places != nowhere])
@@ -71,7 +76,9 @@ def _refine(survey: KeptStates, outline: Outline) -> Outline:
             sizes = np.zeros((len(states), len(outline.parent)), np.int64)
             count_matches(states, survey.shape, outline, Matches(sums[0], sums[1], sums[2], sizes))
 
-        support, cells, places = survey.sums([(n_clones,), (n_cells, n_clones), (n_mutations, n_clones + 1)], count)
+        support, cells, places = survey.sums(
+            [(n_clones,), (n_cells, n_clones), (n_mutations, n_clones + 1)], count
+        )
         likeliest, rounds = places.argmax(axis=1), rounds + 1
         likeliest[likeliest == n_clones] = NONE
         doubtful = _doubtful(outline, support / len(survey), cells / len(survey))
@@ -79,7 +86,9 @@ def _refine(survey: KeptStates, outline: Outline) -> Outline:
         if settled and not doubtful.any():
             return _in_preorder(outline)
         sizes = np.round(_under(outline.parent, cells.sum(axis=0)) / len(survey)).astype(np.int64)
-        outline = _without(Outline(outline.parent, sizes, outline.of_mutation if settled else likeliest), doubtful)
+        outline = _without(
+            Outline(outline.parent, sizes, outline.of_mutation if settled else likeliest), doubtful
+        )
 
 
 def _under(parent: Ints, own: Floats) -> Floats:

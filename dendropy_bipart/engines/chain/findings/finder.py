@@ -25,7 +25,9 @@ class Finder:
     def __init__(self, kept: KeptStates, called: Bools, estimate: Callable[[Average], Estimate]) -> None:
         self._kept, self._called, self._estimate = kept, called, estimate
         n_mutations = kept.shape.n_mutations
-        self._ordered = np.unique(np.linspace(0, n_mutations - 1, min(n_mutations, MOST_ORDERED)).round().astype(int))
+        self._ordered = np.unique(
+            np.linspace(0, n_mutations - 1, min(n_mutations, MOST_ORDERED)).round().astype(int)
+        )
 
     @cached_property
     def _order(self) -> list[Average]:

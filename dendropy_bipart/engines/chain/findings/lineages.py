@@ -36,7 +36,11 @@ def _count(states: Indices, shape: Shape, labels: Ints, mutated: Bools, held: Bo
         for node in range(root + 1, nowhere):
             mutated[node] |= mutated[state[node]]
         for cell in range(n_cells):
-            if labels[cell] >= 0 and state[n_cells + cell] == nowhere and (mutated[cell] or mutated[state[cell]]):
+            if (
+                labels[cell] >= 0
+                and state[n_cells + cell] == nowhere
+                and (mutated[cell] or mutated[state[cell]])
+            ):
                 held[state[cell] - root, labels[cell]] = True
         for node in range(nowhere - 1, root - 1, -1):
             kinds, last = 0, mixed

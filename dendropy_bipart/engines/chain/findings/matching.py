@@ -50,7 +50,9 @@ class _Scratch(NamedTuple):
 def count_matches(states: Indices, shape: Shape, outline: Outline, matches: Matches) -> None:
     by_clone = np.argsort(outline.of_mutation, kind="stable")
     starts = np.searchsorted(outline.of_mutation[by_clone], np.arange(len(outline.parent) + 1))
-    scratch = _Scratch(*np.zeros((4, shape.nowhere + 1), np.int64), *np.zeros((2, len(outline.parent)), np.int64))
+    scratch = _Scratch(
+        *np.zeros((4, shape.nowhere + 1), np.int64), *np.zeros((2, len(outline.parent)), np.int64)
+    )
     scratch.owner[:] = NONE
     _count(states, shape, outline, by_clone, starts, scratch, matches)
 
@@ -71,7 +73,9 @@ def _gap(shape: Shape, outline: Outline, clone: int, node: int, scratch: _Scratc
 
 
 @routine
-def _claim(state: Indices, shape: Shape, outline: Outline, clone: int, mutations: Ints, scratch: _Scratch) -> None:
+def _claim(
+    state: Indices, shape: Shape, outline: Outline, clone: int, mutations: Ints, scratch: _Scratch
+) -> None:
     best, most = NONE, 0
     for mutation in mutations:
         scratch.votes[state[shape.nowhere + mutation]] += 1
@@ -79,11 +83,14 @@ def _claim(state: Indices, shape: Shape, outline: Outline, clone: int, mutations
         node = np.int64(state[shape.nowhere + mutation])
         votes, scratch.votes[node] = scratch.votes[node] * (node != shape.nowhere), 0
         if votes > most or (
-            votes == most > 0 and _gap(shape, outline, clone, node, scratch) < _gap(shape, outline, clone, best, scratch)
+            votes == most > 0
+            and _gap(shape, outline, clone, node, scratch) < _gap(shape, outline, clone, best, scratch)
         ):
             best, most = node, votes
     rival = scratch.owner[best]
-    if rival != NONE and _gap(shape, outline, rival, best, scratch) <= _gap(shape, outline, clone, best, scratch):
+    if rival != NONE and _gap(shape, outline, rival, best, scratch) <= _gap(
+        shape, outline, clone, best, scratch
+    ):
         best = NONE
     scratch.branch[clone] = best
     if best != NONE:
@@ -106,7 +113,13 @@ def _descends(clone: int, ancestor: int, above: Ints) -> bool:
 
 @kernel
 def _count(
-    states: Indices, shape: Shape, outline: Outline, by_clone: Ints, starts: Ints, scratch: _Scratch, matches: Matches
+    states: Indices,
+    shape: Shape,
+    outline: Outline,
+    by_clone: Ints,
+    starts: Ints,
+    scratch: _Scratch,
+    matches: Matches,
 ) -> None:
     n_cells, n_mutations, nowhere = shape
     owner, holder, branch, above = scratch.owner, scratch.holder, scratch.branch, scratch.above

@@ -23,18 +23,28 @@ def _fill_spans(state: Indices, shape: Shape, mutations: Ints, by_node: Ints, sp
         free[state[node] - root] += length[node - root]
     for index, mutation in enumerate(mutations):
         node = state[nowhere + mutation]
-        spans[0, index] = 0 if node == nowhere else start[state[node] - root] + 1 if node < root else start[node - root]
+        spans[0, index] = (
+            0 if node == nowhere else start[state[node] - root] + 1 if node < root else start[node - root]
+        )
         spans[1, index] = spans[0, index] + (length[node - root] if root < node < nowhere else 0)
         spans[2, index] = node
 
 
 @kernel
-def _count(states: Indices, shape: Shape, mutations: Ints, by_node: Ints, spans: Indices, counts: Indices) -> None:
+def _count(
+    states: Indices, shape: Shape, mutations: Ints, by_node: Ints, spans: Indices, counts: Indices
+) -> None:
     for state in states:
         _fill_spans(state, shape, mutations, by_node, spans)
         positions, nodes = spans[0], spans[2]
         for first in range(len(mutations)):
-            low, high, node, before, together = positions[first], spans[1, first], nodes[first], counts[0, first], counts[1, first]
+            low, high, node, before, together = (
+                positions[first],
+                spans[1, first],
+                nodes[first],
+                counts[0, first],
+                counts[1, first],
+            )
             for second in range(len(mutations) if node != shape.nowhere else 0):
                 before[second] += (low < positions[second]) & (positions[second] < high)
                 together[second] += node == nodes[second]
@@ -53,7 +63,9 @@ def average_order(kept: KeptStates, mutations: Ints) -> list[Average]:
 
     def count(states: Indices, which: slice, sums: list[Floats]) -> None:
         before, together = count_order(states, kept.shape, mutations)
-        for total, counts in zip(sums, (before, together, len(states) - before - before.T - together), strict=True):
+        for total, counts in zip(
+            sums, (before, together, len(states) - before - before.T - together), strict=True
+        ):
             total += counts
 
     return kept.averages([(len(mutations),) * 2] * 3, count)

@@ -36,9 +36,7 @@ class Listing(NamedTuple):
 
 def new_listing(n_cells: int) -> Listing:
     n_mutations, logs, factors, factor_logs = np.zeros((4, 3 * n_cells + 1))
-    return Listing(
-        np.zeros((2, n_cells)), n_mutations, logs, factors + 1, factor_logs, np.zeros(len(POINTS))
-    )
+    return Listing(np.zeros((2, n_cells)), n_mutations, logs, factors + 1, factor_logs, np.zeros(len(POINTS)))
 
 
 @inline

@@ -100,7 +100,9 @@ def _compare(
     n_singlets, total = load(scratch.distances, 0, WIDTH), filled(0.0, WIDTH)
     for position, cell in enumerate(asked.cells):
         first, second = load(under, state[cell] - root, WIDTH), state[n_cells + cell]
-        total += first + first if second == shape.nowhere else maximum(first, load(under, second - root, WIDTH))
+        total += (
+            first + first if second == shape.nowhere else maximum(first, load(under, second - root, WIDTH))
+        )
         store(running, position + 1, total)
     for which, size in enumerate(asked.size):
         shared = load(running, asked.start[which] + size, WIDTH) - load(running, asked.start[which], WIDTH)
@@ -135,7 +137,9 @@ def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch,
         for which, size in enumerate(asked.size):
             scratch.nearest[which] = max(min(size, n_cells + 1 - size) - 1, 1)
         for first in range(0, n_branches, WIDTH):
-            _compare(state, shape, scratch.branches[first : min(first + WIDTH, n_branches)], asked, scratch, counts)
+            _compare(
+                state, shape, scratch.branches[first : min(first + WIDTH, n_branches)], asked, scratch, counts
+            )
         for which, size in enumerate(asked.size):
             counts.support[which] += scratch.nearest[which] == 0
             counts.closeness[which] += max(min(size, n_cells + 1 - size) - 1 - scratch.nearest[which], 0.0)

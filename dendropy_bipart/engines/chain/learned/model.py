@@ -160,7 +160,9 @@ class LearnedModel:
     @cached_property
     def _column(self) -> Ints:
         data, column = self._data, np.full(len(self._calls.called), -1)
-        column[self._calls.called] = distinct_columns(np.vstack([data.calls, data.offsets])[:, : data.n_mutations])[1]
+        column[self._calls.called] = distinct_columns(
+            np.vstack([data.calls, data.offsets])[:, : data.n_mutations]
+        )[1]
         return column
 
     def posterior(self, chain: Chain, kept: Records, **shared: Any) -> LearnedPosterior:

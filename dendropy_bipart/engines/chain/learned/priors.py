@@ -20,6 +20,7 @@ GIVEN_SCALE, GUESSED_SCALE = 1.5, 2.0
 """The logit of a typical rate is Student's t around the user's rate, or around our guess."""
 DEGREES = 4.0
 LEAST_LOGIT, GREATEST_LOGITS = -16.0, (1.5, -1.0)
+"""The upper bounds hold for each mutation too: where its effect would take a rate past one, the rate stays there."""
 
 SPREAD_SCALE, LEAST_SPREAD, GREATEST_SPREAD = 1.0, 0.02, 3.0
 """The standard deviation of the logits among cells, or among mutations, is half-normal."""

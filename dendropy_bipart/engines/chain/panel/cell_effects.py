@@ -13,11 +13,11 @@ from ....kernels.masks import where_bit
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_log, softplus
 from ....kernels.simd import filled, fma, load, prefetch, store
-from ....kernels.wide import WIDTH, lane_sum
-from ..learned.priors import CELL, FN, FP, LEAST_SPREAD
+from ..learned.priors import CELL, FN, FP, GREATEST_LOGITS, LEAST_SPREAD
 from ..learned.rates import draw_step
 from .data import PanelData
-from .entries import AHEAD, Entries, n_blocks_of
+from .entries import AHEAD, Entries, logit_of, n_blocks_of
+from .lanes import LANES, lane_sum
 from .panel import Panel
 
 _LOGISTIC_SCALE = 0.6
@@ -47,14 +47,18 @@ def _usual_effect(data: PanelData, rate: int, spread: float) -> float:
 @routine
 def fit_cells(panel: Panel, data: PanelData, entries: Entries, fit: CellFit) -> None:
     for rate in range(2):
-        usual = math.exp(_usual_effect(data, rate, panel.spreads[rate, CELL]))
+        usual = _usual_effect(data, rate, panel.spreads[rate, CELL])
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-            fit.chances[rate, mutation] = 1 / (1 + 1 / (usual * entries.mutation_odds[rate, mutation]))
+            logit = min(usual + logit_of(panel, data, rate, mutation), GREATEST_LOGITS[rate])
+            fit.chances[rate, mutation] = 1 / (1 + math.exp(-logit))
     for block in range(n_blocks_of(data)):
-        fn_score = fp_score = fn_information = fp_information = filled(0.0, WIDTH)
+        fn_score = fp_score = fn_information = fp_information = filled(0.0, LANES)
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-            prefetch(data.calls[mutation], block + AHEAD, WIDTH)
-            call, bits = load(data.calls[mutation], block, WIDTH), load(entries.lanes[mutation >> 6], block, WIDTH)
+            prefetch(data.calls[mutation], block + AHEAD, LANES)
+            call, bits = (
+                load(data.calls[mutation], block, LANES),
+                load(entries.lanes[mutation >> 6], block, LANES),
+            )
             chance = where_bit(bits, mutation, fit.chances[FN, mutation], fit.chances[FP, mutation])
             agreement = where_bit(bits, mutation, call, 1.0 - call)
             wrong, clarity = chance * (1.0 - agreement), fma(call, 2.0, -1.0)
@@ -83,16 +87,18 @@ def _approximate(data: PanelData, rate: int, spread: float, row: int, fit: CellF
 
 
 @routine
-def propose_effects(rng: Generator, panel: Panel, data: PanelData, rate: int, log_ratios: Floats, fit: CellFit) -> None:
+def propose_effects(
+    rng: Generator, panel: Panel, data: PanelData, rate: int, log_ratios: Floats, fit: CellFit
+) -> None:
     """Change every cell's effect. `log_ratios` gets each one's Metropolis ratio, but for the likelihood."""
     effects, spread, walks = panel.cell_effects[rate], panel.spreads[rate, CELL], uniform(rng) < 0.2
     _approximate(data, rate, spread, 0, fit)
     for cell in range(len(effects)):
         log_ratios[cell] = uniform(rng) + 2.0**-54
     for block in range(n_blocks_of(data)):
-        old, draw = load(effects, block, WIDTH), load(log_ratios, block, WIDTH)
-        centre = old if walks else load(fit.centres, block, WIDTH)
-        scale = load(fit.deviations, block, WIDTH) * (_LOGISTIC_SCALE * (1 + walks))
+        old, draw = load(effects, block, LANES), load(log_ratios, block, LANES)
+        centre = old if walks else load(fit.centres, block, LANES)
+        scale = load(fit.deviations, block, LANES) * (_LOGISTIC_SCALE * (1 + walks))
         score, old_score = rough_log(draw / (1.0 + 2.0**-52 - draw)), (old - centre) / scale
         new = fma(score, scale, centre)
         log_ratio = (old * old - new * new) * (0.5 / spread**2)
@@ -106,9 +112,9 @@ def propose_effects(rng: Generator, panel: Panel, data: PanelData, rate: int, lo
 @routine
 def propose_spread(rng: Generator, panel: Panel, data: PanelData, rate: int, fit: CellFit) -> float:
     """The logit of the usual cell stays as it is, and so does the fit. Returns the log of the Jacobian."""
-    effects, old, squares = panel.cell_effects[rate], panel.spreads[rate, CELL], filled(0.0, WIDTH)
+    effects, old, squares = panel.cell_effects[rate], panel.spreads[rate, CELL], filled(0.0, LANES)
     for block in range(n_blocks_of(data)):
-        information = load(fit.informations[rate], block, WIDTH)
+        information = load(fit.informations[rate], block, LANES)
         squares = fma(information, information, squares)
     variance = old**2 + draw_step(rng, 0.5, lane_sum(squares) / 2) * (0.2 + uniform(rng))
     new = panel.spreads[rate, CELL] = math.sqrt(max(variance, LEAST_SPREAD**2 / 2))
@@ -116,11 +122,11 @@ def propose_spread(rng: Generator, panel: Panel, data: PanelData, rate: int, fit
     _approximate(data, rate, old, 0, fit)
     _approximate(data, rate, new, 1, fit)
     fit.deviations[:, data.n_cells :] = 1.0
-    log_jacobian = filled(0.0, WIDTH)
+    log_jacobian = filled(0.0, LANES)
     for block in range(n_blocks_of(data)):
-        stretch = load(fit.deviations[1], block, WIDTH) / load(fit.deviations[0], block, WIDTH)
-        gap = load(effects, block, WIDTH) - load(fit.centres[0], block, WIDTH)
-        store(effects, block, fma(gap, stretch, load(fit.centres[1], block, WIDTH)))
+        stretch = load(fit.deviations[1], block, LANES) / load(fit.deviations[0], block, LANES)
+        gap = load(effects, block, LANES) - load(fit.centres[0], block, LANES)
+        store(effects, block, fma(gap, stretch, load(fit.centres[1], block, LANES)))
         log_jacobian += rough_log(stretch)
     effects[data.n_cells :] = 0.0
     return lane_sum(log_jacobian) + math.log(old / new)

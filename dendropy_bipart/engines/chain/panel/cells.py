@@ -18,7 +18,6 @@ from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_exp, rough_log
 from ....kernels.simd import filled, fma, load, maximum, prefetch, store
 from ....kernels.variates import log_beta, log_gamma
-from ....kernels.wide import WIDTH
 from ..learned.concentrations import log_normaliser
 from ..learned.listing import LARGE
 from ..resolving import NONE
@@ -26,6 +25,7 @@ from .clones import Clones, degree_of, genotype_word
 from .data import PanelData
 from .entries import AHEAD, Entries, likelihoods_at, n_blocks_of
 from .groups import Groups, clear_groups, group_of
+from .lanes import LANES
 from .panel import Panel
 from .prior import Prior, log_branch, n_losing_branches
 
@@ -50,7 +50,7 @@ class CellScratch(NamedTuple):
 
 def new_cell_scratch(data: PanelData, clones: Clones) -> CellScratch:
     room, n_words = clones.arisen.shape
-    other_lanes = aligned_zeros(n_words, WIDTH)
+    other_lanes = aligned_zeros(n_words, LANES)
     return CellScratch(
         log_weights=np.zeros(room),
         branch_logs=np.zeros(room),
@@ -58,12 +58,12 @@ def new_cell_scratch(data: PanelData, clones: Clones) -> CellScratch:
         changed=np.zeros(2 * data.n_mutations, np.int64),
         signs=np.zeros(2 * data.n_mutations),
         log_growths=np.zeros(data.n_cells + 1),
-        log_odds=aligned_zeros(data.n_mutations, WIDTH),
+        log_odds=aligned_zeros(data.n_mutations, LANES),
         other_half=other_lanes.view(np.int64),
         other_lanes=other_lanes,
-        sums=aligned_zeros(room, WIDTH),
-        running=aligned_zeros(room, WIDTH),
-        draws=aligned_zeros(WIDTH),
+        sums=aligned_zeros(room, LANES),
+        running=aligned_zeros(room, LANES),
+        draws=aligned_zeros(LANES),
     )
 
 
@@ -76,7 +76,10 @@ def _list_changes(clones: Clones, scratch: CellScratch) -> None:
             changed = own ^ genotype_word(clones, clones.parent[node], word)
             while changed:
                 bit = changed & -changed
-                scratch.changed[count], scratch.signs[count] = 64 * word + lowest_bit(changed), 1.0 if own & bit else -1.0
+                scratch.changed[count], scratch.signs[count] = (
+                    64 * word + lowest_bit(changed),
+                    1.0 if own & bit else -1.0,
+                )
                 count, changed = count + 1, changed ^ bit
         scratch.changes_end[position] = count
 
@@ -96,35 +99,42 @@ def _log_growth(panel: Panel, data: PanelData, n_doublets: int, scratch: CellScr
 def _draw_nodes(rng: Generator, clones: Clones, log_absent: float, scratch: CellScratch) -> None:
     """For each lane, a position in the order given the other half; the number of nodes for no half at all."""
     sums, running, n_nodes, change = scratch.sums, scratch.running, clones.n_nodes[0], 0
-    for lane in range(WIDTH):
+    for lane in range(LANES):
         scratch.draws[lane] = uniform(rng)
-    greatest = filled(log_absent, WIDTH)
+    greatest = filled(log_absent, LANES)
     store(running, n_nodes, greatest)
     for position in range(n_nodes):
         node = clones.order[position]
-        total = load(sums, clones.parent[node], WIDTH) if position else filled(0.0, WIDTH)
+        total = load(sums, clones.parent[node], LANES) if position else filled(0.0, LANES)
         while change < scratch.changes_end[position]:
             mutation = scratch.changed[change]
-            gained = fma(load(scratch.log_odds, mutation, WIDTH), scratch.signs[change], total)
-            total = where_bit(load(scratch.other_lanes, mutation >> 6, WIDTH), mutation, total, gained)
+            gained = fma(load(scratch.log_odds, mutation, LANES), scratch.signs[change], total)
+            total = where_bit(load(scratch.other_lanes, mutation >> 6, LANES), mutation, total, gained)
             change += 1
         store(sums, node, total)
         total += scratch.log_weights[node]
         store(running, position, total)
         greatest = maximum(greatest, total)
-    total = filled(0.0, WIDTH)
+    total = filled(0.0, LANES)
     for position in range(n_nodes + 1):
-        total += rough_exp(load(running, position, WIDTH) - greatest)
+        total += rough_exp(load(running, position, LANES) - greatest)
         store(running, position, total)
-    threshold, chosen = total * load(scratch.draws, 0, WIDTH), filled(0.0, WIDTH)
+    threshold, chosen = total * load(scratch.draws, 0, LANES), filled(0.0, LANES)
     for position in range(n_nodes):
-        chosen += exceeds(threshold, load(running, position, WIDTH))
+        chosen += exceeds(threshold, load(running, position, LANES))
     store(scratch.draws, 0, chosen)
 
 
 @routine
 def _add(
-    clones: Clones, data: PanelData, prior: Prior, node: int, cell: int, leaves: int, singles: int, logs: Floats
+    clones: Clones,
+    data: PanelData,
+    prior: Prior,
+    node: int,
+    cell: int,
+    leaves: int,
+    singles: int,
+    logs: Floats,
 ) -> float:
     """Add leaves and single cells to a node. Returns the change in the log weights of the marks, in `logs`."""
     clones.n_halves[node] += leaves
@@ -201,9 +211,9 @@ def move_cells(
     )
     usual_growth = _log_growth(panel, data, int(data.n_cells * math.exp(log_share)), scratch)
     for block in range(n_blocks_of(data)):
-        first_cell, n_lanes = block * WIDTH, min(WIDTH, data.n_cells - block * WIDTH)
+        first_cell, n_lanes = block * LANES, min(LANES, data.n_cells - block * LANES)
         for mutation in range(data.n_mutations):
-            prefetch(data.calls[mutation], block + AHEAD, WIDTH)
+            prefetch(data.calls[mutation], block + AHEAD, LANES)
             present, absent, _ = likelihoods_at(data, entries, mutation, block)
             store(scratch.log_odds, mutation, rough_log(present / absent))
         for cell in range(first_cell, first_cell + n_lanes):
@@ -212,7 +222,9 @@ def move_cells(
         for half in range(1 + toggles):
             for word in range(len(scratch.other_half)):
                 for lane in range(n_lanes):
-                    scratch.other_half[word, lane] = genotype_word(clones, halves[1 - half, first_cell + lane], word)
+                    scratch.other_half[word, lane] = genotype_word(
+                        clones, halves[1 - half, first_cell + lane], word
+                    )
             _draw_nodes(rng, clones, log_rest - log_share - usual_growth if half else -1e9, scratch)
             for lane in range(n_lanes):
                 position, old = int(scratch.draws[lane]), halves[half, first_cell + lane]
@@ -222,9 +234,13 @@ def move_cells(
                 if old == NONE:
                     log_ratio = _log_growth(panel, data, _n_doublets(clones, data), scratch) - usual_growth
                 elif new == NONE:
-                    log_ratio = usual_growth - _log_growth(panel, data, _n_doublets(clones, data) - 1, scratch)
+                    log_ratio = usual_growth - _log_growth(
+                        panel, data, _n_doublets(clones, data) - 1, scratch
+                    )
                 _try(rng, panel, data, prior, first_cell + lane, half, new, log_ratio, scratch.branch_logs)
         for lane in range(n_lanes):
-            sums = groups.log_odds[group_of(groups, halves[0, first_cell + lane], halves[1, first_cell + lane])]
+            sums = groups.log_odds[
+                group_of(groups, halves[0, first_cell + lane], halves[1, first_cell + lane])
+            ]
             for mutation in range(data.n_mutations):
                 sums[mutation] += scratch.log_odds[mutation, lane]

@@ -9,4 +9,8 @@ from .model import PanelModel
 
 def sampler_for(calls: SoftCalls) -> type[LearnedModel]:
     n_cells, n_mutations = len(calls.q), calls.called.sum()
-    return PanelModel if os.environ.get("PANEL", "1") == "1" and (n_cells >= 2 * n_mutations or os.environ.get("PANEL")) else LearnedModel
+    return (
+        PanelModel
+        if os.environ.get("PANEL", "1") == "1" and (n_cells >= 2 * n_mutations or os.environ.get("PANEL"))
+        else LearnedModel
+    )

@@ -91,7 +91,11 @@ def refresh(clones: Clones) -> None:
     clones.n_nodes[0] = n_nodes
     clones.n_sites[:] = 0
     for mutation in range(n_mutations):
-        node, mark, bit = clones.place[mutation], n_mutations + clones.deletion[mutation], 1 << (mutation & 63)
+        node, mark, bit = (
+            clones.place[mutation],
+            n_mutations + clones.deletion[mutation],
+            1 << (mutation & 63),
+        )
         clones.n_mutations[node] += 1
         arisen[node, mutation >> 6] |= bit
         if mark < len(clones.place):

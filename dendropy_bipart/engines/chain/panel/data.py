@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import gammaln, logit
 
 from ....kernels.arrays import Floats, Ints, pad_columns
-from ....kernels.wide import WIDTH
 from ..learned.data import Data, log_stray_likelihoods
+from .lanes import LANES
 
 
 class PanelData(NamedTuple):
@@ -47,11 +47,11 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
     return PanelData(
         n_cells=len(soft),
         n_mutations=n_mutations,
-        calls=pad_columns(soft.T, WIDTH, 0.5),
+        calls=pad_columns(soft.T, LANES, 0.5),
         log_stray=data.log_stray[:n_mutations].copy() if cells is None else log_stray_likelihoods(soft),
         call_logits=logit(called / seen),
         call_errors=np.sqrt(1 / called + 1 / (seen - called)),
-        observed=pad_columns(data.observed if cells is None else data.observed[cells], WIDTH),
+        observed=pad_columns(data.observed if cells is None else data.observed[cells], LANES),
         least_calls=data.least_calls if cells is None else 0,
         centres=data.centres,
         scales=data.scales,

@@ -10,11 +10,12 @@ from ....kernels.jit import inline, routine
 from ....kernels.masks import where_bit
 from ....kernels.rough import rough_exp
 from ....kernels.simd import Vector, filled, fma, load, prefetch, store
-from ....kernels.wide import WIDTH, lane_sum, log, times
-from ..learned.priors import FN, FP
+from ....kernels.wide import log, times
+from ..learned.priors import FN, FP, GREATEST_LOGITS
 from ..resolving import NONE
 from .clones import genotype_word
 from .data import PanelData
+from .lanes import LANES, lane_sum
 from .panel import Panel
 
 RUN = 8
@@ -51,7 +52,7 @@ def new_entries(data: PanelData) -> Entries:
 
 @inline
 def n_blocks_of(data: PanelData) -> int:
-    return data.calls.shape[1] // WIDTH
+    return data.calls.shape[1] // LANES
 
 
 @inline
@@ -62,7 +63,10 @@ def logit_of(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
 @routine
 def fill_column_odds(panel: Panel, data: PanelData, mutation: int, entries: Entries) -> None:
     for rate in range(2):
-        entries.mutation_odds[rate, mutation] = math.exp(logit_of(panel, data, rate, mutation))
+        logit = logit_of(panel, data, rate, mutation)
+        entries.mutation_odds[rate, mutation] = math.exp(
+            min(logit, GREATEST_LOGITS[rate]) if data.learns_rates else logit
+        )
 
 
 @routine
@@ -73,8 +77,8 @@ def fill_mutation_odds(panel: Panel, data: PanelData, entries: Entries) -> None:
 
 @routine
 def fill_cell_odds(panel: Panel, entries: Entries) -> None:
-    for block in range(entries.cell_odds.size // WIDTH):
-        store(entries.cell_odds, block, rough_exp(load(panel.cell_effects, block, WIDTH)))
+    for block in range(entries.cell_odds.size // LANES):
+        store(entries.cell_odds, block, rough_exp(load(panel.cell_effects, block, LANES)))
 
 
 @routine
@@ -83,7 +87,9 @@ def fill_genotypes(panel: Panel, entries: Entries) -> None:
     for word in range(len(entries.genotypes)):
         for cell in range(panel.halves.shape[1]):
             first, second = panel.halves[0, cell], panel.halves[1, cell]
-            entries.genotypes[word, cell] = genotype_word(clones, first, word) | genotype_word(clones, second, word)
+            entries.genotypes[word, cell] = genotype_word(clones, first, word) | genotype_word(
+                clones, second, word
+            )
     for mutation in range(len(clones.deletion)):
         entries.on_tree[count] = mutation
         count += clones.place[mutation] != NONE
@@ -92,13 +98,15 @@ def fill_genotypes(panel: Panel, entries: Entries) -> None:
 
 @inline
 def odds_at(entries: Entries, rate: int, mutation: int, block: int) -> Vector:
-    return load(entries.cell_odds[rate], block, WIDTH) * entries.mutation_odds[rate, mutation]
+    return load(entries.cell_odds[rate], block, LANES) * entries.mutation_odds[rate, mutation]
 
 
 @inline
-def likelihoods_at(data: PanelData, entries: Entries, mutation: int, block: int) -> tuple[Vector, Vector, Vector]:
+def likelihoods_at(
+    data: PanelData, entries: Entries, mutation: int, block: int
+) -> tuple[Vector, Vector, Vector]:
     """With the mutation and without it, over a denominator that they share."""
-    call = load(data.calls[mutation], block, WIDTH)
+    call = load(data.calls[mutation], block, LANES)
     fn, fp = odds_at(entries, FN, mutation, block), odds_at(entries, FP, mutation, block)
     present, absent = fma(fn, 1.0 - call, call), fma(fp, call, 1.0 - call)
     return fma(present, fp, present), fma(absent, fn, absent), (fn + 1.0) * (fp + 1.0)
@@ -109,22 +117,25 @@ def log_likelihoods(
     data: PanelData, entries: Entries, columns: Ints, first_block: int, along_cells: bool
 ) -> tuple[Vector, Vector]:
     """The parts that depend on fn and on fp: of one column's cells, or of one vector of cells' columns."""
-    unit, count = filled(1.0, WIDTH), n_blocks_of(data) if along_cells else len(columns)
-    by_fn = by_fp = unit, filled(0.0, WIDTH)
+    unit, count = filled(1.0, LANES), n_blocks_of(data) if along_cells else len(columns)
+    by_fn = by_fp = unit, filled(0.0, LANES)
     for start in range(0, count, RUN):
         fn_above = fn_below = fp_above = fp_below = unit
         for step in range(start, min(start + RUN, count)):
             mutation, block = (columns[0], step) if along_cells else (columns[step], first_block)
             if not along_cells:
-                prefetch(data.calls[mutation], block + AHEAD, WIDTH)
-            call, bits = load(data.calls[mutation], block, WIDTH), load(entries.lanes[mutation >> 6], block, WIDTH)
+                prefetch(data.calls[mutation], block + AHEAD, LANES)
+            call, bits = (
+                load(data.calls[mutation], block, LANES),
+                load(entries.lanes[mutation >> 6], block, LANES),
+            )
             fn, fp = odds_at(entries, FN, mutation, block), odds_at(entries, FP, mutation, block)
             fn_above = where_bit(bits, mutation, fn_above * fma(fn, 1.0 - call, call), fn_above)
             fn_below = where_bit(bits, mutation, fma(fn_below, fn, fn_below), fn_below)
             fp_above = where_bit(bits, mutation, fp_above, fp_above * fma(fp, call, 1.0 - call))
             fp_below = where_bit(bits, mutation, fp_below, fma(fp_below, fp, fp_below))
-        by_fn = times(by_fn, (fn_above / fn_below, filled(0.0, WIDTH)))
-        by_fp = times(by_fp, (fp_above / fp_below, filled(0.0, WIDTH)))
+        by_fn = times(by_fn, (fn_above / fn_below, filled(0.0, LANES)))
+        by_fp = times(by_fp, (fp_above / fp_below, filled(0.0, LANES)))
     return log(by_fn), log(by_fp)
 
 
@@ -149,19 +160,21 @@ def fill_by_mutation(data: PanelData, entries: Entries, logs: Floats) -> None:
 @routine
 def fill_odds_ratios(data: PanelData, entries: Entries, mutation: int, ratios: Floats) -> float:
     """The likelihood of a column's entries with the mutation, over that without. Returns the log of the latter."""
-    empty, n_blocks = (filled(1.0, WIDTH), filled(0.0, WIDTH)), n_blocks_of(data)
+    empty, n_blocks = (filled(1.0, LANES), filled(0.0, LANES)), n_blocks_of(data)
     for start in range(0, n_blocks, RUN):
-        above = below = filled(1.0, WIDTH)
+        above = below = filled(1.0, LANES)
         for block in range(start, min(start + RUN, n_blocks)):
             present, absent, scale = likelihoods_at(data, entries, mutation, block)
             store(ratios, block, present / absent)
             above, below = above * absent, below * scale
-        empty = times(empty, (above / below, filled(0.0, WIDTH)))
-    return lane_sum(log(empty)) + (n_blocks * WIDTH - data.n_cells) * math.log(2)
+        empty = times(empty, (above / below, filled(0.0, LANES)))
+    return lane_sum(log(empty)) + (n_blocks * LANES - data.n_cells) * math.log(2)
 
 
 @routine
-def add_mean_rates(data: PanelData, entries: Entries, rate: int, by_cell: Floats, by_mutation: Floats) -> float:
+def add_mean_rates(
+    data: PanelData, entries: Entries, rate: int, by_cell: Floats, by_mutation: Floats
+) -> float:
     """Add each cell's and each mutation's mean rate to running totals, and return the mean of all entries.
 
     The odds of the padding are left at 0.
@@ -169,11 +182,11 @@ def add_mean_rates(data: PanelData, entries: Entries, rate: int, by_cell: Floats
     entries.cell_odds[rate, data.n_cells :] = 0.0
     total = 0.0
     for mutation in range(data.n_mutations):
-        column = filled(0.0, WIDTH)
+        column = filled(0.0, LANES)
         for block in range(n_blocks_of(data)):
             odds = odds_at(entries, rate, mutation, block)
             entry = odds / (odds + 1.0)
-            store(by_cell, block, fma(entry, 1 / data.n_mutations, load(by_cell, block, WIDTH)))
+            store(by_cell, block, fma(entry, 1 / data.n_mutations, load(by_cell, block, LANES)))
             column += entry
         by_mutation[mutation] += lane_sum(column) / data.n_cells
         total += lane_sum(column) / data.n_cells

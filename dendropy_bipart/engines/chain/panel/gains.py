@@ -12,11 +12,11 @@ from ....kernels.arrays import Bools, Floats, Indices, Ints, aligned_zeros, sign
 from ....kernels.jit import routine
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, load, maximum, store
-from ....kernels.wide import WIDTH, lane_sum
 from ..resolving import NONE
 from .clones import Clones, has_bit, has_mutation
 from .data import PanelData
 from .entries import Entries, fill_odds_ratios, n_blocks_of
+from .lanes import LANES, lane_sum
 from .panel import Panel
 
 BOTH = 2
@@ -53,7 +53,7 @@ class Gains(NamedTuple):
 
 def new_gains(data: PanelData, clones: Clones) -> Gains:
     room, n_cells = len(clones.parent), data.n_cells
-    n_slots = data.calls.shape[1] + WIDTH * room
+    n_slots = data.calls.shape[1] + LANES * room
     return Gains(
         arises=np.zeros(data.n_mutations, bool),
         is_erased=np.zeros(data.n_mutations, bool),
@@ -82,9 +82,9 @@ def new_gains(data: PanelData, clones: Clones) -> Gains:
 def _sort_cells(panel: Panel, dissolved: int, into: int, gains: Gains) -> None:
     clones, halves, n_blocks, n_doublets = panel.clones, panel.halves, 0, 0
     for node in clones.order[: clones.n_nodes[0]]:
-        gains.first_block[node], gains.filled_to[node] = n_blocks, n_blocks * WIDTH
-        n_blocks += -(-clones.n_single[node] // WIDTH)
-    gains.of_single[: n_blocks * WIDTH] = 0.0
+        gains.first_block[node], gains.filled_to[node] = n_blocks, n_blocks * LANES
+        n_blocks += -(-clones.n_single[node] // LANES)
+    gains.of_single[: n_blocks * LANES] = 0.0
     for cell in range(halves.shape[1]):
         node = np.uint32(into if halves[0, cell] == dissolved else halves[0, cell])
         slot, is_single = gains.filled_to[node], halves[1, cell] == NONE
@@ -109,7 +109,11 @@ def _add_column(clones: Clones, mutation: int, gains: Gains) -> None:
             gains.is_erased[mutation] or has_bit(clones.erased, node, mutation)
         )
         if inside[node] != outside[node]:
-            sign, start, stop = 1.0 if inside[node] else -1.0, gains.first_block[node] * WIDTH, gains.filled_to[node]
+            sign, start, stop = (
+                1.0 if inside[node] else -1.0,
+                gains.first_block[node] * LANES,
+                gains.filled_to[node],
+            )
             of_single, cell_at = gains.of_single[start:stop], gains.cell_at[start:stop]
             for slot in range(len(of_single)):
                 of_single[slot] += sign * log_odds[cell_at[slot]]
@@ -128,7 +132,10 @@ def _add_doublets(clones: Clones, gains: Gains) -> None:
         own = gains.of_doublet[doublet]
         for half in range(1 + (first != second)):
             node = gains.nodes[doublet, half]
-            gains.next_half[2 * doublet + half], gains.first_half[node] = gains.first_half[node], 2 * doublet + half
+            gains.next_half[2 * doublet + half], gains.first_half[node] = (
+                gains.first_half[node],
+                2 * doublet + half,
+            )
             gains.at_best[node] += max(own[0], own[1], own[BOTH], 0.0)
         gains.of_node[first] += own[0]
         gains.of_node[second] += own[1]
@@ -144,7 +151,9 @@ def _add_doublets(clones: Clones, gains: Gains) -> None:
 
 
 @routine
-def fill_gains(panel: Panel, data: PanelData, entries: Entries, dissolved: int, into: int, gains: Gains) -> float:
+def fill_gains(
+    panel: Panel, data: PanelData, entries: Entries, dissolved: int, into: int, gains: Gains
+) -> float:
     """Returns the log-likelihood of the last column that the marks touch, if no cell had its mutation."""
     clones, log_empty = panel.clones, 0.0
     _sort_cells(panel, dissolved, into, gains)
@@ -152,12 +161,12 @@ def fill_gains(panel: Panel, data: PanelData, entries: Entries, dissolved: int, 
         if gains.arises[mutation] or (gains.is_erased[mutation] and clones.place[mutation] != NONE):
             log_empty = fill_odds_ratios(data, entries, mutation, gains.log_odds)
             for block in range(n_blocks_of(data)):
-                store(gains.log_odds, block, rough_log(load(gains.log_odds, block, WIDTH)))
+                store(gains.log_odds, block, rough_log(load(gains.log_odds, block, LANES)))
             _add_column(clones, mutation, gains)
     for node in clones.order[: clones.n_nodes[0]]:
-        total = best = filled(0.0, WIDTH)
-        for block in range(gains.first_block[node], -(-gains.filled_to[node] // WIDTH)):
-            gain = load(gains.of_single, block, WIDTH)
+        total = best = filled(0.0, LANES)
+        for block in range(gains.first_block[node], -(-gains.filled_to[node] // LANES)):
+            gain = load(gains.of_single, block, LANES)
             total, best = total + gain, best + maximum(gain, 0.0)
         gains.of_node[node], gains.at_best[node] = lane_sum(total), lane_sum(best)
         gains.first_half[node] = gains.first_fork[node] = NONE

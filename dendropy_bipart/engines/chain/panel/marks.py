@@ -13,13 +13,13 @@ from ....kernels.arrays import Bools, Floats
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import normal
-from ....kernels.wide import WIDTH
 from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY
 from ..resolving import NONE
 from .clones import FREE, Clones, degree_of, free_deletion, free_node, kind_of, refresh, remember, restore
 from .data import PanelData
 from .entries import Entries, fill_column_odds
 from .gains import Gains, fill_gains, new_gains
+from .lanes import LANES
 from .panel import Panel, recount
 from .prior import Prior, can_lose, log_leaf_listing, log_listing_of, n_losing_branches
 from .splits import Splits, draw_members, new_splits, weigh_split
@@ -39,7 +39,9 @@ class MarkScratch(NamedTuple):
 
 def new_mark_scratch(data: PanelData, clones: Clones) -> MarkScratch:
     gains = new_gains(data, clones)
-    return MarkScratch(gains, new_splits(gains), np.zeros(len(clones.place), bool), np.zeros(2 * len(clones.parent)))
+    return MarkScratch(
+        gains, new_splits(gains), np.zeros(len(clones.place), bool), np.zeros(2 * len(clones.parent))
+    )
 
 
 @inline
@@ -60,8 +62,12 @@ def draw_stray_effects(
 ) -> None:
     """From the prior, which is their posterior, but for the rate `matched`."""
     for rate in range(2 * data.learns_rates):
-        effect = normal(rng) * (_matching_error(data, mutation) if rate == matched else panel.spreads[rate, MUTATION])
-        panel.mutation_effects[rate, mutation] = effect + (rate == matched) * _matching_effect(panel, data, rate, mutation)
+        effect = normal(rng) * (
+            _matching_error(data, mutation) if rate == matched else panel.spreads[rate, MUTATION]
+        )
+        panel.mutation_effects[rate, mutation] = effect + (rate == matched) * _matching_effect(
+            panel, data, rate, mutation
+        )
     fill_column_odds(panel, data, mutation, entries)
 
 
@@ -78,7 +84,9 @@ def _log_stray_proposal(panel: Panel, data: PanelData, mutation: int) -> float:
 
 
 @routine
-def _take(rng: Generator, clones: Clones, kind: int, mutation: int, share: float, scratch: MarkScratch) -> int:
+def _take(
+    rng: Generator, clones: Clones, kind: int, mutation: int, share: float, scratch: MarkScratch
+) -> int:
     """Take marks off the tree, and return where they were. Each of a mark's company goes with chance `share`."""
     gains, taken, n_mutations = scratch.gains, scratch.taken, len(clones.deletion)
     pivot, spared = n_mutations + clones.deletion[mutation], len(clones.n_sites) - 1
@@ -97,7 +105,9 @@ def _take(rng: Generator, clones: Clones, kind: int, mutation: int, share: float
     for other in range(n_mutations):
         deletion = clones.deletion[other]
         gains.arises[other] = taken[other]
-        gains.is_erased[other] = other == mutation if kind == SITE else deletion < spared and taken[n_mutations + deletion]
+        gains.is_erased[other] = (
+            other == mutation if kind == SITE else deletion < spared and taken[n_mutations + deletion]
+        )
     return node
 
 
@@ -116,12 +126,23 @@ def _dissolve(clones: Clones, node: int, splits: Splits) -> None:
 @inline
 def _founding_weight(clones: Clones, data: PanelData) -> float:
     """Of a site being taken by any deletion that has none, on one branch."""
-    return clones.n_deletions[NONE] * data.deletion_prior[0] / n_losing_branches(data, clones.size[clones.order[0]])
+    return (
+        clones.n_deletions[NONE]
+        * data.deletion_prior[0]
+        / n_losing_branches(data, clones.size[clones.order[0]])
+    )
 
 
 @routine
 def _log_marks(
-    clones: Clones, data: PanelData, prior: Prior, node: int, kind: int, count: int, loses: bool, log_left: float
+    clones: Clones,
+    data: PanelData,
+    prior: Prior,
+    node: int,
+    kind: int,
+    count: int,
+    loses: bool,
+    log_left: float,
 ) -> float:
     """The prior weight of putting the marks, with `count` mutations, on a node.
 
@@ -148,7 +169,7 @@ def _found(panel: Panel, parent: int, scratch: MarkScratch) -> int:
         if clones.parent[child] == parent and splits.joins[child]:
             clones.parent[child] = node
     clones.parent[node] = parent
-    for slot in range(gains.first_block[parent] * WIDTH, gains.filled_to[parent]):
+    for slot in range(gains.first_block[parent] * LANES, gains.filled_to[parent]):
         if splits.slot_joins[slot]:
             panel.halves[0, gains.cell_at[slot]] = node
     for doublet in range(gains.n_doublets[0]):
@@ -211,18 +232,28 @@ def move_marks(
     choices[2 * n_nodes] = best
     for position, node in enumerate(clones.order[: clones.n_nodes[0]]):
         choices[2 * position + 1] = -math.inf
-        choices[2 * position] = gains.of_node[node] + _log_marks(clones, data, prior, node, kind, count, loses, log_left)
+        choices[2 * position] = gains.of_node[node] + _log_marks(
+            clones, data, prior, node, kind, count, loses, log_left
+        )
         best = max(best, choices[2 * position])
-    most = max(prior.log_rising[LEAF, count], prior.log_rising[INNER, count]) + count * log_leaf_listing(data, prior, 0.0)
-    clones.n_mutations[spare] = clones.n_deletions[spare] = clones.n_mutations[dissolved] = clones.n_deletions[dissolved] = 0
+    most = max(prior.log_rising[LEAF, count], prior.log_rising[INNER, count]) + count * log_leaf_listing(
+        data, prior, 0.0
+    )
+    clones.n_mutations[spare] = clones.n_deletions[spare] = clones.n_mutations[
+        dissolved
+    ] = clones.n_deletions[dissolved] = 0
     for position in range(n_nodes - 1, -1, -1):
         node = clones.order[position]
         degree, is_old = degree_of(clones, node), node == into
         if degree < 2 or gains.at_best[node] + most + math.log(2 * degree) < best - _HOPELESS:
             continue
         weight = weigh_split(rng, clones, gains, node, taken * is_old, splits)
-        if weight + most > best - _HOPELESS and (is_old or draw_members(rng, clones, gains, node, spare, splits)):
-            weight += _log_marks(clones, data, prior, dissolved if is_old else spare, kind, count, loses, log_left)
+        if weight + most > best - _HOPELESS and (
+            is_old or draw_members(rng, clones, gains, node, spare, splits)
+        ):
+            weight += _log_marks(
+                clones, data, prior, dissolved if is_old else spare, kind, count, loses, log_left
+            )
             choices[2 * position + 1], best = weight, max(best, weight)
 
     choice = draw_from_logs(rng, choices[: 2 * n_nodes + 1])

@@ -9,7 +9,6 @@ from numpy.lib.recfunctions import unstructured_to_structured
 
 from ....kernels.arrays import Bools, Floats, Ints, Records, pad_columns
 from ....kernels.references import Reference
-from ....kernels.wide import WIDTH
 from ....model.soft_calls import SoftCalls
 from ..chain import Chain, PanelChain
 from ..learned.data import Data
@@ -19,6 +18,7 @@ from ..learned.records import TRACE, Output
 from ..model import Costs, Round, Run
 from .clones import most_nodes
 from .data import new_panel_data
+from .lanes import LANES
 from .records import MIX
 from .result import PanelPosterior
 from .sweep import advance, new_workspace
@@ -119,7 +119,7 @@ class PanelModel(LearnedModel):
             np.zeros((n_kept, len(state)), state.dtype),
             np.zeros((n_kept, len(TRACE.names or ()))),
             np.zeros(n_kept),
-            pad_columns(by_cell, WIDTH),
+            pad_columns(by_cell, LANES),
             by_mutation,
         )
         repeats = int(self.costs.sweep / self._costs(count, n_mutations).sweep)

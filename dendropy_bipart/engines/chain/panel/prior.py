@@ -13,12 +13,12 @@ from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import inline, routine
 from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load, store
-from ....kernels.wide import WIDTH, lane_sum
 from ..learned.listing import LARGE, POINTS, WEIGHTS, log_factor, log_leaf_factor
 from ..learned.priors import FN, FP, MUTATION, STRAY
 from ..resolving import NONE
 from .clones import Clones, degree_of, kind_of
 from .data import PanelData
+from .lanes import LANES, lane_sum
 from .panel import Panel
 
 
@@ -75,10 +75,10 @@ def fill_listing(panel: Panel, data: PanelData, prior: Prior) -> None:
         spread = math.sqrt(data.offset_variances[rate] + panel.spreads[rate, MUTATION] ** 2)
         for index in range(len(POINTS)):
             prior.multipliers[rate, index] = math.exp(panel.logits[rate] + spread * POINTS[index])
-        total = filled(0.0, WIDTH)
-        for block in range(len(data.observed) // WIDTH):
-            mean = mean_rate(prior, rate, load(panel.cell_effects[rate], block, WIDTH))
-            called = load(data.observed, block, WIDTH) * (1 - 1e-9 - mean if rate == FN else mean)
+        total = filled(0.0, LANES)
+        for block in range(len(data.observed) // LANES):
+            mean = mean_rate(prior, rate, load(panel.cell_effects[rate], block, LANES))
+            called = load(data.observed, block, LANES) * (1 - 1e-9 - mean if rate == FN else mean)
             store(prior.called[rate], block, called)
             total += called
         prior.mean_called[rate] = lane_sum(total) / n_cells

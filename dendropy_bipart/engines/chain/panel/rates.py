@@ -15,8 +15,16 @@ from ....kernels.masks import where_bit
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load, maximum, store
-from ....kernels.wide import WIDTH, lane_sum
-from ..learned.priors import CELL, FN, FP, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
+from ..learned.priors import (
+    CELL,
+    FN,
+    FP,
+    GREATEST_LOGITS,
+    LEAST_SPREAD,
+    MUTATION,
+    log_logit_prior,
+    log_spread_prior,
+)
 from ..learned.rates import draw_step
 from ..learned.tumour import copy
 from .cell_effects import CellFit, fit_cells, new_cell_fit, propose_effects, propose_spread
@@ -27,8 +35,10 @@ from .entries import (
     fill_by_mutation,
     fill_cell_odds,
     fill_mutation_odds,
+    logit_of,
     n_blocks_of,
 )
+from .lanes import LANES, lane_sum
 from .panel import Panel, new_panel
 from .prior import Prior, log_leaf_listing, log_listing, mean_rate
 
@@ -65,17 +75,22 @@ def new_rate_scratch(data: PanelData) -> RateScratch:
 def _count_errors(data: PanelData, entries: Entries, n_errors: Floats) -> None:
     n_errors[:] = 0.0
     for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-        missed = false = filled(0.0, WIDTH)
+        missed = false = filled(0.0, LANES)
         for block in range(n_blocks_of(data)):
-            lead = fma(load(data.calls[mutation], block, WIDTH), 2.0, -1.0)
-            bits = load(entries.lanes[mutation >> 6], block, WIDTH)
+            lead = fma(load(data.calls[mutation], block, LANES), 2.0, -1.0)
+            bits = load(entries.lanes[mutation >> 6], block, LANES)
             wrong = maximum(where_bit(bits, mutation, 0.0 - lead, lead), 0.0) * lead * lead
-            missed, false = where_bit(bits, mutation, missed + wrong, missed), where_bit(bits, mutation, false, false + wrong)
+            missed, false = (
+                where_bit(bits, mutation, missed + wrong, missed),
+                where_bit(bits, mutation, false, false + wrong),
+            )
         n_errors[FN, mutation], n_errors[FP, mutation] = lane_sum(missed), lane_sum(false)
 
 
 @routine
-def _moments(panel: Panel, data: PanelData, entries: Entries, rate: int, side: int) -> tuple[int, float, float]:
+def _moments(
+    panel: Panel, data: PanelData, entries: Entries, rate: int, side: int
+) -> tuple[int, float, float]:
     """How many effects there are, their sum, and the sum of their squares."""
     if side == MUTATION:
         total = square = 0.0
@@ -83,9 +98,9 @@ def _moments(panel: Panel, data: PanelData, entries: Entries, rate: int, side: i
             total += panel.mutation_effects[rate, mutation]
             square += panel.mutation_effects[rate, mutation] ** 2
         return entries.n_on_tree[0], total, square
-    totals = squares = filled(0.0, WIDTH)
+    totals = squares = filled(0.0, LANES)
     for block in range(n_blocks_of(data)):
-        effects = load(panel.cell_effects[rate], block, WIDTH)
+        effects = load(panel.cell_effects[rate], block, LANES)
         totals, squares = totals + effects, fma(effects, effects, squares)
     return data.n_cells, lane_sum(totals), lane_sum(squares)
 
@@ -97,7 +112,9 @@ def _log_effects(spread: float, count: int, square: float) -> float:
 
 @routine
 def _log_target(panel: Panel, data: PanelData, entries: Entries, rate: int, by_mutation: Floats) -> float:
-    total = by_mutation[rate].sum() + log_logit_prior(rate, panel.logits[rate], data.centres[rate], data.scales[rate])
+    total = by_mutation[rate].sum() + log_logit_prior(
+        rate, panel.logits[rate], data.centres[rate], data.scales[rate]
+    )
     for side in range(2):
         count, _, square = _moments(panel, data, entries, rate, side)
         total += _log_effects(panel.spreads[rate, side], count, square)
@@ -109,54 +126,79 @@ def _move_cells(
     rng: Generator, panel: Panel, data: PanelData, prior: Prior, entries: Entries, scratch: RateScratch
 ) -> float:
     """Returns the change in the listing that the tests have taken in: of the cells that have private mutations."""
-    clones, effects, old, log_ratios = panel.clones, panel.cell_effects, scratch.saved.cell_effects, scratch.log_ratios
+    clones, effects, old, log_ratios = (
+        panel.clones,
+        panel.cell_effects,
+        scratch.saved.cell_effects,
+        scratch.log_ratios,
+    )
     fit_cells(panel, data, entries, scratch.fit)
     fill_by_cell(data, entries, scratch.before)
     for rate in range(2):
         propose_effects(rng, panel, data, rate, log_ratios[rate], scratch.fit)
     fill_cell_odds(panel, entries)
     fill_by_cell(data, entries, scratch.after)
-    for block in range(log_ratios.size // WIDTH):
-        gain = load(scratch.after, block, WIDTH) - load(scratch.before, block, WIDTH)
-        store(log_ratios, block, load(log_ratios, block, WIDTH) + gain)
+    for block in range(log_ratios.size // LANES):
+        gain = load(scratch.after, block, LANES) - load(scratch.before, block, LANES)
+        store(log_ratios, block, load(log_ratios, block, LANES) + gain)
     for rate in range(2):
         for cell in range(data.n_cells):
             scratch.after[rate, cell] = 1 - uniform(rng)
         scratch.after[rate, data.n_cells :] = 1.0
-    for block in range(log_ratios.size // WIDTH):
-        store(log_ratios, block, load(log_ratios, block, WIDTH) - rough_log(load(scratch.after, block, WIDTH)))
+    for block in range(log_ratios.size // LANES):
+        store(
+            log_ratios, block, load(log_ratios, block, LANES) - rough_log(load(scratch.after, block, LANES))
+        )
     own, tested = scratch.before[FN], 0.0
     own[:] = 0.0
     for node in clones.order[: clones.n_nodes[0]]:
         if clones.size[node] == 1 and clones.n_mutations[node] and data.least_calls:
             cell = clones.cell_sum[node]
             hit = data.observed[cell] * (1 - 1e-9 - mean_rate(prior, FN, effects[FN, cell]))
-            change = log_leaf_listing(data, prior, hit) - log_leaf_listing(data, prior, prior.called[FN, cell])
+            change = log_leaf_listing(data, prior, hit) - log_leaf_listing(
+                data, prior, prior.called[FN, cell]
+            )
             own[cell] += clones.n_mutations[node] * change
     for cell in range(data.n_cells):
         accepted = log_ratios[FN, cell] + own[cell] > 0
-        effects[FN, cell], tested = effects[FN, cell] if accepted else old[FN, cell], tested + accepted * own[cell]
+        effects[FN, cell], tested = (
+            effects[FN, cell] if accepted else old[FN, cell],
+            tested + accepted * own[cell],
+        )
         effects[FP, cell] = effects[FP, cell] if log_ratios[FP, cell] > 0 else old[FP, cell]
     return tested
 
 
 @routine
-def _move_mutations(rng: Generator, panel: Panel, data: PanelData, entries: Entries, scratch: RateScratch) -> None:
+def _move_mutations(
+    rng: Generator, panel: Panel, data: PanelData, entries: Entries, scratch: RateScratch
+) -> None:
     effects, old = panel.mutation_effects, scratch.saved.mutation_effects
     for rate in range(2):
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-            effects[rate, mutation] += draw_step(rng, panel.spreads[rate, MUTATION], scratch.n_errors[rate, mutation])
+            effects[rate, mutation] += draw_step(
+                rng, panel.spreads[rate, MUTATION], scratch.n_errors[rate, mutation]
+            )
     fill_mutation_odds(panel, data, entries)
     fill_by_mutation(data, entries, scratch.columns_after)
     for rate in range(2):
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-            log_ratio = (old[rate, mutation] ** 2 - effects[rate, mutation] ** 2) / panel.spreads[rate, MUTATION] ** 2 / 2
-            if not accept(rng, log_ratio + scratch.columns_after[rate, mutation] - scratch.columns_before[rate, mutation]):
+            log_ratio = (
+                (old[rate, mutation] ** 2 - effects[rate, mutation] ** 2)
+                / panel.spreads[rate, MUTATION] ** 2
+                / 2
+            )
+            if not accept(
+                rng,
+                log_ratio + scratch.columns_after[rate, mutation] - scratch.columns_before[rate, mutation],
+            ):
                 effects[rate, mutation] = old[rate, mutation]
 
 
 @routine
-def _move_all(rng: Generator, panel: Panel, data: PanelData, entries: Entries, move: int, scratch: RateScratch) -> None:
+def _move_all(
+    rng: Generator, panel: Panel, data: PanelData, entries: Entries, move: int, scratch: RateScratch
+) -> None:
     """Change every entry's rate at once. `columns_before` is kept up to date."""
     saved = scratch.saved
     for rate in range(2):
@@ -189,7 +231,9 @@ def _move_all(rng: Generator, panel: Panel, data: PanelData, entries: Entries, m
 
 
 @routine
-def _move_level(rng: Generator, panel: Panel, data: PanelData, entries: Entries, rate: int, side: int) -> None:
+def _move_level(
+    rng: Generator, panel: Panel, data: PanelData, entries: Entries, rate: int, side: int
+) -> None:
     """Change a spread, and trade the typical logit against the effects. No entry's rate changes."""
     count, total, square = _moments(panel, data, entries, rate, side)
     spread, shift, current = panel.spreads[rate, side], 0.0, -math.inf
@@ -199,10 +243,15 @@ def _move_level(rng: Generator, panel: Panel, data: PanelData, entries: Entries,
             new_shift += draw_step(rng, 1.0, count / spread**2)
         elif step:
             new_spread *= math.exp(draw_step(rng, 1.0, 2.0 * count))
-        proposed = log_logit_prior(rate, panel.logits[rate] + new_shift, data.centres[rate], data.scales[rate])
+        proposed = log_logit_prior(
+            rate, panel.logits[rate] + new_shift, data.centres[rate], data.scales[rate]
+        )
         proposed += _log_effects(new_spread, count - 1, square + new_shift * (count * new_shift - 2 * total))
         if accept(rng, proposed - current):
             spread, shift, current = new_spread, new_shift, proposed
+    for mutation in entries.on_tree[: entries.n_on_tree[0] if side == CELL else 0]:
+        if logit_of(panel, data, rate, mutation) + max(shift, 0.0) > GREATEST_LOGITS[rate]:
+            return  # A rate that is held at its bound would not follow the shift.
     panel.spreads[rate, side] = spread
     panel.logits[rate] += shift
     effects = panel.cell_effects[rate, : data.n_cells] if side == CELL else panel.mutation_effects[rate]
@@ -211,7 +260,9 @@ def _move_level(rng: Generator, panel: Panel, data: PanelData, entries: Entries,
 
 
 @routine
-def move_rates(rng: Generator, panel: Panel, data: PanelData, prior: Prior, entries: Entries, scratch: RateScratch) -> None:
+def move_rates(
+    rng: Generator, panel: Panel, data: PanelData, prior: Prior, entries: Entries, scratch: RateScratch
+) -> None:
     """The odds and the genotypes must be up to date. The effects of strays must be drawn anew afterwards."""
     listing, is_stale = log_listing(panel, data, prior), True
     _count_errors(data, entries, scratch.n_errors)

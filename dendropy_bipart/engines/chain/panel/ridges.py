@@ -17,12 +17,13 @@ from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.simd import filled, fma, load
 from ....kernels.variates import log_beta, normal
-from ....kernels.wide import WIDTH, lane_sum, log, times
-from ..learned.priors import CELL, FN, FP, MUTATION
+from ....kernels.wide import log, times
+from ..learned.priors import CELL, FN, FP, GREATEST_LOGITS, MUTATION
 from ..resolving import NONE
 from .clones import Clones, genotype_word, has_mutation
 from .data import PanelData
 from .entries import RUN, Entries, fill_column_odds, fill_odds_ratios, likelihoods_at, logit_of, n_blocks_of
+from .lanes import LANES, lane_sum
 from .panel import Panel, recount
 from .prior import Prior, log_tree
 
@@ -50,7 +51,10 @@ def _only_difference(clones: Clones, node: int) -> int:
     count, mutation = 0, NONE
     for word in range(clones.arisen.shape[1]):
         changed = genotype_word(clones, node, word) ^ genotype_word(clones, clones.parent[node], word)
-        count, mutation = count + count_bits(changed), 64 * word + lowest_bit(changed) if changed else mutation
+        count, mutation = (
+            count + count_bits(changed),
+            64 * word + lowest_bit(changed) if changed else mutation,
+        )
     return mutation if count == 1 else NONE
 
 
@@ -59,15 +63,15 @@ def _log_column(
     panel: Panel, data: PanelData, entries: Entries, mutation: int, lacking: float, powers: Floats
 ) -> float:
     """The likelihood if the share `lacking` of the two nodes lacks the mutation, times the prior of its effects."""
-    product, n_blocks = (filled(1.0, WIDTH), filled(0.0, WIDTH)), n_blocks_of(data)
+    product, n_blocks = (filled(1.0, LANES), filled(0.0, LANES)), n_blocks_of(data)
     for start in range(0, n_blocks, RUN):
-        above = beneath = filled(1.0, WIDTH)
+        above = beneath = filled(1.0, LANES)
         for block in range(start, min(start + RUN, n_blocks)):
             present, absent, scale = likelihoods_at(data, entries, mutation, block)
-            chance = fma(load(powers[2], block, WIDTH), lacking, load(powers[1], block, WIDTH))
-            chance = fma(chance, lacking, load(powers[0], block, WIDTH))
+            chance = fma(load(powers[2], block, LANES), lacking, load(powers[1], block, LANES))
+            chance = fma(chance, lacking, load(powers[0], block, LANES))
             above, beneath = above * fma(chance, absent, (1.0 - chance) * present), beneath * scale
-        product = times(product, (above / beneath, filled(0.0, WIDTH)))
+        product = times(product, (above / beneath, filled(0.0, LANES)))
     total = lane_sum(log(product))
     for rate in range(2):
         total -= (panel.mutation_effects[rate, mutation] / panel.spreads[rate, MUTATION]) ** 2 / 2
@@ -76,8 +80,8 @@ def _log_column(
 
 @inline
 def _rough_mean(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
-    logit = logit_of(panel, data, rate, mutation) / math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)
-    return 1 / (1 + math.exp(-logit))
+    logit = min(logit_of(panel, data, rate, mutation), GREATEST_LOGITS[rate])
+    return 1 / (1 + math.exp(-logit / math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)))
 
 
 @routine
@@ -137,7 +141,9 @@ def _log_correction(
     clones: Clones, data: PanelData, prior: Prior, without: int, holder: int, shapes: tuple[float, float]
 ) -> float:
     """The weight of the tree, over what the beta prior gives it."""
-    assumed = math.lgamma(clones.n_halves[without] + shapes[0]) + math.lgamma(clones.n_halves[holder] + shapes[1])
+    assumed = math.lgamma(clones.n_halves[without] + shapes[0]) + math.lgamma(
+        clones.n_halves[holder] + shapes[1]
+    )
     return log_tree(clones, data, prior) - assumed
 
 
@@ -164,7 +170,9 @@ def _move_ridge(
     shapes = max(clones.n_children[without] - 0.5, 0.25), max(clones.n_children[holder] - 0.5, 0.25)
     before = _log_correction(clones, data, prior, without, holder, shapes)
     effects = panel.mutation_effects[FN, mutation], panel.mutation_effects[FP, mutation]
-    lacking = math.exp(log_beta(rng, clones.n_halves[without] + shapes[0], clones.n_halves[holder] + shapes[1])[0])
+    lacking = math.exp(
+        log_beta(rng, clones.n_halves[without] + shapes[0], clones.n_halves[holder] + shapes[1])[0]
+    )
     lacking = _slide(rng, panel, data, entries, mutation, lacking, shapes, powers)
     fill_odds_ratios(data, entries, mutation, scratch.ratios)
     _share_out(rng, panel, without, holder, lacking, scratch)
@@ -179,7 +187,13 @@ def _move_ridge(
 
 @routine
 def move_ridges(
-    rng: Generator, panel: Panel, data: PanelData, prior: Prior, entries: Entries, share: float, scratch: RidgeScratch
+    rng: Generator,
+    panel: Panel,
+    data: PanelData,
+    prior: Prior,
+    entries: Entries,
+    share: float,
+    scratch: RidgeScratch,
 ) -> None:
     """Each branch on which one mutation alone is gained or lost is taken with chance `share`."""
     for node in panel.clones.order[1 : panel.clones.n_nodes[0]]:

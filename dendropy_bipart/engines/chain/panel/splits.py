@@ -20,10 +20,10 @@ from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp, softplus
 from ....kernels.simd import filled, fma, load, maximum, store
 from ....kernels.variates import log_add, log_beta
-from ....kernels.wide import WIDTH, lane_sum
 from ..resolving import NONE
 from .clones import Clones, degree_of
 from .gains import BOTH, Gains
+from .lanes import LANES, lane_sum
 
 _FITTED, _TINY = 0.65, 0.25
 """The shares of fractions from near the best one, and from near 1 / d. The rest come from the arcsine law."""
@@ -61,18 +61,18 @@ def new_splits(gains: Gains) -> Splits:
 @routine
 def _fit_fraction(gains: Gains, node: int, odds: Floats) -> tuple[float, float]:
     """A beta distribution a little wider than the likelihood of the single cells times the arcsine law."""
-    start, stop = gains.first_block[node], -(-gains.filled_to[node] // WIDTH)
-    n_single, favoured = gains.filled_to[node] - start * WIDTH, filled(0.0, WIDTH)
+    start, stop = gains.first_block[node], -(-gains.filled_to[node] // LANES)
+    n_single, favoured = gains.filled_to[node] - start * LANES, filled(0.0, LANES)
     for block in range(start, stop):
-        gain = load(gains.of_single, block, WIDTH)
+        gain = load(gains.of_single, block, LANES)
         store(odds, block, rough_exp(0.0 - maximum(0.0 - gain, -200.0)))
         favoured += exceeds(gain, 0.0)
     lead = (lane_sum(favoured) + 0.5) / (n_single - lane_sum(favoured) + 0.5)
     fraction = curvature = 0.5
     for _ in range(10):
-        fraction, slopes, squares = lead / (1 + lead), filled(0.0, WIDTH), filled(0.0, WIDTH)
+        fraction, slopes, squares = lead / (1 + lead), filled(0.0, LANES), filled(0.0, LANES)
         for block in range(start, stop):
-            joining = load(odds, block, WIDTH) * lead
+            joining = load(odds, block, LANES) * lead
             excess = joining / (joining + 1.0) - fraction
             slopes, squares = slopes + excess, fma(excess, excess, squares)
         slope = lane_sum(slopes) + 0.5 - fraction
@@ -86,7 +86,13 @@ def _fit_fraction(gains: Gains, node: int, odds: Floats) -> tuple[float, float]:
 @routine
 def _log_beta_density(first: float, second: float, above: float, beneath: float) -> float:
     """Of logit x, from log x and log(1 - x)."""
-    return math.lgamma(first + second) - math.lgamma(first) - math.lgamma(second) + first * above + second * beneath
+    return (
+        math.lgamma(first + second)
+        - math.lgamma(first)
+        - math.lgamma(second)
+        + first * above
+        + second * beneath
+    )
 
 
 @routine
@@ -111,16 +117,20 @@ def _draw_fraction(
 
 @routine
 def _fill_hazards(gains: Gains, node: int, logit: float, splits: Splits) -> float:
-    start, stop, total = gains.first_block[node], -(-gains.filled_to[node] // WIDTH), filled(0.0, WIDTH)
+    start, stop, total = gains.first_block[node], -(-gains.filled_to[node] // LANES), filled(0.0, LANES)
     for block in range(start, stop):
-        store(splits.hazards, block, softplus(load(gains.of_single, block, WIDTH) + logit))
-    splits.hazards[gains.filled_to[node] : stop * WIDTH] = 0.0
+        store(splits.hazards, block, softplus(load(gains.of_single, block, LANES) + logit))
+    splits.hazards[gains.filled_to[node] : stop * LANES] = 0.0
     for block in range(start, stop):
-        total += load(splits.hazards, block, WIDTH)
+        total += load(splits.hazards, block, LANES)
     of_halves, entry = 0.0, gains.first_half[node]
     while entry != NONE:
         doublet, half = entry >> 1, entry & 1
-        own, hazards, side = gains.of_doublet[doublet], splits.half_hazards[doublet], gains.sides[doublet, 1 - half]
+        own, hazards, side = (
+            gains.of_doublet[doublet],
+            splits.half_hazards[doublet],
+            gains.sides[doublet, 1 - half],
+        )
         gain = own[half]
         if gains.nodes[doublet, 1 - half] == node:
             hazards[1], hazards[BOTH] = softplus(own[1] + logit), softplus(own[BOTH] - own[0] + logit)
@@ -140,7 +150,10 @@ def weigh_split(rng: Generator, clones: Clones, gains: Gains, node: int, taken: 
     """
     degree, n_joined = degree_of(clones, node), 0
     above, beneath, density = _draw_fraction(rng, gains, node, degree, taken, splits)
-    total, child = math.lgamma(degree) - math.lgamma(degree - 0.5) - math.log(math.pi) / 2 - density, clones.first_child[node]
+    total, child = (
+        math.lgamma(degree) - math.lgamma(degree - 0.5) - math.log(math.pi) / 2 - density,
+        clones.first_child[node],
+    )
     while child != NONE:
         logit = min(max(gains.of_node[child] + above - beneath, -_SUREST_CHILD), _SUREST_CHILD)
         log_staying = -softplus(logit)
@@ -151,7 +164,9 @@ def weigh_split(rng: Generator, clones: Clones, gains: Gains, node: int, taken: 
     doublet = gains.first_fork[node]
     while doublet != NONE:
         if splits.joins[gains.sides[doublet, 0]] and splits.joins[gains.sides[doublet, 1]]:
-            total += gains.of_doublet[doublet, BOTH] - gains.of_doublet[doublet, 0] - gains.of_doublet[doublet, 1]
+            total += (
+                gains.of_doublet[doublet, BOTH] - gains.of_doublet[doublet, 0] - gains.of_doublet[doublet, 1]
+            )
         doublet = gains.next_fork[doublet]
     hazard = splits.total_hazard[node] = _fill_hazards(gains, node, above - beneath, splits)
     splits.n_joined[node] = n_joined
@@ -172,14 +187,14 @@ def draw_members(rng: Generator, clones: Clones, gains: Gains, node: int, spare:
     """
     n_joined, n_single, n_halves, cell_sum = splits.n_joined[node], 0, 0, 0
     rest = _wait(rng) if n_joined else -math.log1p(uniform(rng) * math.expm1(-splits.total_hazard[node]))
-    start, stop = gains.first_block[node] * WIDTH, gains.filled_to[node]
+    start, stop = gains.first_block[node] * LANES, gains.filled_to[node]
     splits.slot_joins[start:stop] = False
-    for block in range(gains.first_block[node], -(-stop // WIDTH)):
-        hazard = lane_sum(load(splits.hazards, block, WIDTH))
+    for block in range(gains.first_block[node], -(-stop // LANES)):
+        hazard = lane_sum(load(splits.hazards, block, LANES))
         if hazard <= rest:
             rest -= hazard
             continue
-        for slot in range(block * WIDTH, (block + 1) * WIDTH):
+        for slot in range(block * LANES, (block + 1) * LANES):
             rest -= splits.hazards[slot]
             if rest < 0:
                 splits.slot_joins[slot], rest = True, _wait(rng)

@@ -131,7 +131,9 @@ def advance(
         kept.log_weights[n_kept] = _log_likelihood(data, space)
         trace: Floats = kept.traces[n_kept]
         for rate in range(2):
-            trace[rate] = add_mean_rates(data, space.entries, rate, kept.cell_rates[rate], kept.mutation_rates[rate])
+            trace[rate] = add_mean_rates(
+                data, space.entries, rate, kept.cell_rates[rate], kept.mutation_rates[rate]
+            )
             trace[2 + 2 * rate], trace[3 + 2 * rate] = panel.spreads[rate, 0], panel.spreads[rate, 1]
         for kind in range(4):
             trace[6 + kind] = panel.concentrations[kind]

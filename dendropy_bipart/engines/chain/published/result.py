@@ -33,4 +33,6 @@ class PublishedPosterior(ChainPosterior):
 
         n_cells, n_mutations = self.log_odds.shape
         shape = Shape.of(n_cells, n_mutations, 0)
-        return KeptStates(self.states, shape, self.threads, lambda states: widened(states, n_cells, n_mutations, 0))
+        return KeptStates(
+            self.states, shape, self.threads, lambda states: widened(states, n_cells, n_mutations, 0)
+        )
