@@ -11,7 +11,7 @@ from ....kernels.rough import rough_log
 from ....kernels.simd import Vector, filled, fma, load, maximum, store
 from ....kernels.wide import WIDTH, exp, lane_sum, log, times
 from .data import Data
-from .priors import FN, FP
+from .priors import FN, FP, GREATEST_LOGITS
 from .tumour import Tumour, add_genotype
 
 _RUN = 8
@@ -49,10 +49,11 @@ def new_errors(data: Data) -> Errors:
 @routine
 def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
     for cell in range(data.n_cells):
-        errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
+        errors.cell_odds[rate, cell] = math.exp(tumour.cell_effects[rate, cell])
+    bound = GREATEST_LOGITS[rate] if data.learns_rates else math.inf
     for block in range(len(errors.genotype) // WIDTH):
         logits = load(data.offsets[rate], block, WIDTH) + load(tumour.mutation_effects[rate], block, WIDTH)
-        store(errors.mutation_odds[rate], block, exp(logits))
+        store(errors.mutation_odds[rate], block, exp(0.0 - maximum(-tumour.logits[rate] - logits, -bound)))
 
 
 @routine

@@ -12,19 +12,19 @@ import numpy as np
 from ....kernels.arrays import Floats, signed
 from ....kernels.jit import inline, routine
 from .data import Data
-from .priors import FN, FP, MUTATION
+from .listed import LARGE, POINTS, WEIGHTS, false_calls, fill_multipliers, log_clade_factor, log_leaf_factor
+from .priors import FN, MUTATION
 from .tumour import Tumour, count_leaves
-
-LARGE = 40
-"""A mutation in more leaves than this is taken to be listed."""
-POINTS, WEIGHTS = (tuple(part) for part in np.polynomial.hermite_e.hermegauss(7))
 
 
 class Listing(NamedTuple):
     """A *class* of branches is a cell's leaves, or at n + k the inner branches with k leaves."""
 
-    called: Floats
-    """Rates by cells: the chance of a call where the mutation is present, and where it is absent."""
+    hits: Floats
+    """Each cell's chance of a call where the mutation is present."""
+    false: Floats
+    mean_false: Floats
+    """That where it is absent, at each of the `POINTS`; and the mean of all cells."""
     n_mutations: Floats
     logs: Floats
     """For each class, minus the log of the chance of being listed."""
@@ -36,7 +36,10 @@ class Listing(NamedTuple):
 
 def new_listing(n_cells: int) -> Listing:
     n_mutations, logs, factors, factor_logs = np.zeros((4, 3 * n_cells + 1))
-    return Listing(np.zeros((2, n_cells)), n_mutations, logs, factors + 1, factor_logs, np.zeros(len(POINTS)))
+    false, (mean_false, multipliers) = np.zeros((n_cells, len(POINTS))), np.zeros((2, len(POINTS)))
+    return Listing(
+        np.zeros(n_cells), false, mean_false, n_mutations, logs, factors + 1, factor_logs, multipliers
+    )
 
 
 @inline
@@ -59,18 +62,21 @@ def count_classes(tumour: Tumour, listing: Listing) -> None:
 @routine
 def set_spread(tumour: Tumour, data: Data, rate: int, listing: Listing) -> None:
     """Prepare `set_called` to average this rate over the mutations that could have been."""
-    spread = math.sqrt(data.offset_variances[rate] + tumour.spreads[rate, MUTATION] ** 2)
-    for index in range(len(POINTS)):
-        listing.multipliers[index] = math.exp(tumour.logits[rate] + spread * POINTS[index])
+    variance = data.offset_variances[rate] + tumour.spreads[rate, MUTATION] ** 2
+    fill_multipliers(rate, tumour.logits[rate], variance, data.learns_rates, listing.multipliers)
 
 
 @routine
 def set_called(tumour: Tumour, data: Data, rate: int, cell: int, listing: Listing) -> None:
-    odds, mean = math.exp(tumour.cell_effects[rate, cell]), 0.0
+    odds, hit = math.exp(tumour.cell_effects[rate, cell]), 0.0
     for index in range(len(POINTS)):
-        product = odds * listing.multipliers[index]
-        mean += WEIGHTS[index] / math.sqrt(2 * math.pi) * product / (1 + product)
-    listing.called[rate, cell] = data.observed[cell] * min(1 - mean if rate == FN else mean, 1 - 1e-9)
+        right = 1 / (1 + odds * listing.multipliers[index])
+        if rate == FN:
+            hit += WEIGHTS[index] * right
+        else:
+            listing.false[cell, index] = data.observed[cell] * odds * listing.multipliers[index] * right
+    if rate == FN:
+        listing.hits[cell] = data.observed[cell] * min(hit, 1 - 1e-9)
 
 
 @routine
@@ -80,40 +86,24 @@ def refresh_called(tumour: Tumour, data: Data, rate: int, listing: Listing) -> N
         set_called(tumour, data, rate, cell, listing)
 
 
-@inline
-def log_factor(least_calls: int, silent: float, odds: float) -> float:
-    """`silent` is the chance of no call, and `odds` the sum of the cells' odds of one."""
-    return -math.log(max(1 - silent * (1 + odds * (least_calls - 1)), 1e-13)) if least_calls else 0.0
-
-
-@inline
-def false_calls(data: Data, listing: Listing) -> tuple[float, float]:
-    """Among all cells but one: the chance of no false call, and the sum of the odds of one."""
-    false = listing.called[FP].sum() / data.n_cells
-    return math.exp((data.n_cells - 1) * math.log1p(-false)), (data.n_cells - 1) * false / (1 - false)
-
-
-@routine
-def log_leaf_factor(least_calls: int, hit: float, silent: float, odds: float) -> float:
-    return log_factor(least_calls, silent * (1 - hit), odds + hit / (1 - hit))
-
-
 @routine
 def log_listing(data: Data, listing: Listing, every_class: bool) -> float:
     """What the conditioning adds to the log-likelihood. Fills `logs`, at least for classes with mutations."""
-    n_cells, total = data.n_cells, 0.0
-    silent, odds = false_calls(data, listing)
+    n_cells, total, hit = data.n_cells, 0.0, listing.hits.sum() / data.n_cells
+    listing.mean_false[:] = 0.0
+    for cell in range(n_cells):
+        for index in range(len(POINTS)):
+            listing.mean_false[index] += listing.false[cell, index] * (1 / n_cells)
+    silent, odds = false_calls(n_cells - 1, listing.mean_false)
     for cell in range(n_cells):
         if every_class or listing.n_mutations[cell]:
-            listing.logs[cell] = log_leaf_factor(data.least_calls, listing.called[FN, cell], silent, odds)
+            listing.logs[cell] = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
             total += listing.n_mutations[cell] * listing.logs[cell]
-    hit, false = listing.called[FN].sum() / n_cells, listing.called[FP].sum() / n_cells
-    silent, odds = silent * (1 - hit), odds + hit / (1 - hit)
     for size in range(2, min(LARGE, 2 * n_cells) + 1):
-        if size <= n_cells:
-            silent, odds = silent * (1 - hit) / (1 - false), odds + hit / (1 - hit) - false / (1 - false)
         if every_class or listing.n_mutations[n_cells + size]:
-            listing.logs[n_cells + size] = log_factor(data.least_calls, silent, odds)
+            listing.logs[n_cells + size] = log_clade_factor(
+                data.least_calls, n_cells, size, hit, listing.mean_false
+            )
             total += listing.n_mutations[n_cells + size] * listing.logs[n_cells + size]
     return total
 

@@ -10,23 +10,22 @@ from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, uniform
 from .data import Data
 from .errors import Errors, fill_odds, log_cell_likelihood, log_likelihood
+from .listed import false_calls, log_leaf_factor
 from .listing import (
     Listing,
-    false_calls,
-    log_leaf_factor,
     log_listing,
     refresh_called,
     set_called,
     set_spread,
 )
-from .priors import CELL, FN, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
+from .priors import CELL, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
 from .tumour import Tumour, copy
 
 _STEP = 2.0
 """The mean length of a step, in standard deviations of its target."""
 _CELL_BATCHES = 4
 _SHIFT, _STRETCH, _RECENTRE, _RESPREAD = range(4)
-"""Moves on all effects at once. The last two leave every entry's rate as it is."""
+"""Moves on all effects at once. The last two change no entry's rate, unless that is held at its bound."""
 
 
 class RateScratch(NamedTuple):
@@ -81,15 +80,15 @@ def _move_cells(
     set_spread(tumour, data, rate, listing)
     for batch in range(_CELL_BATCHES):
         tested = log_listing(data, listing, False)
-        silent, odds = false_calls(data, listing)
+        silent, odds = false_calls(data.n_cells - 1, listing.mean_false)
         for cell in range(batch, data.n_cells, _CELL_BATCHES):
-            old[cell], hit = effects[cell], listing.called[FN, cell]
+            old[cell], hit = effects[cell], listing.hits[cell]
             before, own = log_cell_likelihood(errors, rate, cell), 0.0
             effects[cell] += draw_step(rng, spread, power * errors.cell_errors[rate, cell])
-            errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + effects[cell])
+            errors.cell_odds[rate, cell] = math.exp(effects[cell])
             set_called(tumour, data, rate, cell, listing)
             if listing.n_mutations[cell]:
-                own = log_leaf_factor(data.least_calls, listing.called[FN, cell], silent, odds)
+                own = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
                 own = listing.n_mutations[cell] * (own - log_leaf_factor(data.least_calls, hit, silent, odds))
             log_ratio = power * (log_cell_likelihood(errors, rate, cell) - before + own)
             if accept(rng, log_ratio + (old[cell] ** 2 - effects[cell] ** 2) / (2 * spread**2)):
@@ -165,7 +164,7 @@ def move_rates(
             refresh_called(tumour, data, rate, listing)
             new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
             new_entries = entries
-            if move < _RECENTRE:
+            if move < _RECENTRE or (move == _RECENTRE and side == CELL):
                 fill_odds(tumour, data, rate, errors)
                 new_entries = power * log_likelihood(errors, rate, scratch.before)
             if accept(rng, new_entries + new_rest + log_jacobian - entries - rest):

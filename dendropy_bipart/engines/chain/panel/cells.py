@@ -1,8 +1,7 @@
 """Placing every cell of a panel anew, and drawing which are doublets.
 
-Gamma(d - 1/2) is the integral of w^(d - 3/2) exp(-w), so given a weight w for each node the cells choose their
-nodes independently. What else a cell changes in the weight of the tree, as by leaving a small node, goes into
-a Metropolis test.
+Cells are proposed given the weights of the nodes. What else a cell changes in the weight of the tree, as by
+leaving a small node, goes into a Metropolis test.
 """
 
 import math
@@ -10,78 +9,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros
-from ....kernels.bits import lowest_bit
+from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
-from ....kernels.masks import exceeds, where_bit
 from ....kernels.rng import Generator, accept, uniform
-from ....kernels.rough import rough_exp, rough_log
-from ....kernels.simd import filled, fma, load, maximum, prefetch, store
-from ....kernels.variates import log_beta, log_gamma
+from ....kernels.rough import rough_log
+from ....kernels.simd import prefetch, store
+from ....kernels.variates import log_beta
 from ..learned.concentrations import log_normaliser
-from ..learned.listing import LARGE
+from ..learned.listed import LARGE
 from ..resolving import NONE
-from .clones import Clones, degree_of, genotype_word
+from .clones import Clones, genotype_word
 from .data import PanelData
 from .entries import AHEAD, Entries, likelihoods_at, n_blocks_of
 from .groups import Groups, clear_groups, group_of
 from .lanes import LANES
 from .panel import Panel
 from .prior import Prior, log_branch, n_losing_branches
+from .weighing import NEVER, Weighing, draw_positions, draw_weights, weigh_nodes
 
 
 class CellScratch(NamedTuple):
-    log_weights: Floats
     branch_logs: Floats
-    changes_end: Ints
-    changed: Ints
-    signs: Floats
-    """For the nodes in order, the mutations that each gains (1) or loses (-1)."""
     log_growths: Floats
     """By the number of doublets: what one more does to the weight of any tree. NaN until it is needed."""
-    log_odds: Floats
-    other_half: Ints
-    other_lanes: Floats
-    sums: Floats
-    running: Floats
-    draws: Floats
-    """These six hold vectors for the cells in hand."""
 
 
 def new_cell_scratch(data: PanelData, clones: Clones) -> CellScratch:
-    room, n_words = clones.arisen.shape
-    other_lanes = aligned_zeros(n_words, LANES)
-    return CellScratch(
-        log_weights=np.zeros(room),
-        branch_logs=np.zeros(room),
-        changes_end=np.zeros(room, np.int64),
-        changed=np.zeros(2 * data.n_mutations, np.int64),
-        signs=np.zeros(2 * data.n_mutations),
-        log_growths=np.zeros(data.n_cells + 1),
-        log_odds=aligned_zeros(data.n_mutations, LANES),
-        other_half=other_lanes.view(np.int64),
-        other_lanes=other_lanes,
-        sums=aligned_zeros(room, LANES),
-        running=aligned_zeros(room, LANES),
-        draws=aligned_zeros(LANES),
-    )
-
-
-@routine
-def _list_changes(clones: Clones, scratch: CellScratch) -> None:
-    count = 0
-    for position, node in enumerate(clones.order[: clones.n_nodes[0]]):
-        for word in range(clones.arisen.shape[1]):
-            own = genotype_word(clones, node, word)
-            changed = own ^ genotype_word(clones, clones.parent[node], word)
-            while changed:
-                bit = changed & -changed
-                scratch.changed[count], scratch.signs[count] = (
-                    64 * word + lowest_bit(changed),
-                    1.0 if own & bit else -1.0,
-                )
-                count, changed = count + 1, changed ^ bit
-        scratch.changes_end[position] = count
+    return CellScratch(np.zeros(len(clones.parent)), np.zeros(data.n_cells + 1))
 
 
 @routine
@@ -93,36 +47,6 @@ def _log_growth(panel: Panel, data: PanelData, n_doublets: int, scratch: CellScr
         branches = n_losing_branches(data, n_leaves) / n_losing_branches(data, n_leaves + 1)
         scratch.log_growths[n_doublets] = total + n_used * math.log(branches)
     return scratch.log_growths[n_doublets]
-
-
-@routine
-def _draw_nodes(rng: Generator, clones: Clones, log_absent: float, scratch: CellScratch) -> None:
-    """For each lane, a position in the order given the other half; the number of nodes for no half at all."""
-    sums, running, n_nodes, change = scratch.sums, scratch.running, clones.n_nodes[0], 0
-    for lane in range(LANES):
-        scratch.draws[lane] = uniform(rng)
-    greatest = filled(log_absent, LANES)
-    store(running, n_nodes, greatest)
-    for position in range(n_nodes):
-        node = clones.order[position]
-        total = load(sums, clones.parent[node], LANES) if position else filled(0.0, LANES)
-        while change < scratch.changes_end[position]:
-            mutation = scratch.changed[change]
-            gained = fma(load(scratch.log_odds, mutation, LANES), scratch.signs[change], total)
-            total = where_bit(load(scratch.other_lanes, mutation >> 6, LANES), mutation, total, gained)
-            change += 1
-        store(sums, node, total)
-        total += scratch.log_weights[node]
-        store(running, position, total)
-        greatest = maximum(greatest, total)
-    total = filled(0.0, LANES)
-    for position in range(n_nodes + 1):
-        total += rough_exp(load(running, position, LANES) - greatest)
-        store(running, position, total)
-    threshold, chosen = total * load(scratch.draws, 0, LANES), filled(0.0, LANES)
-    for position in range(n_nodes):
-        chosen += exceeds(threshold, load(running, position, LANES))
-    store(scratch.draws, 0, chosen)
 
 
 @routine
@@ -194,15 +118,15 @@ def move_cells(
     prior: Prior,
     entries: Entries,
     toggles: bool,
+    weighing: Weighing,
     scratch: CellScratch,
     groups: Groups,
 ) -> None:
     """Draw each cell's first half and, with `toggles`, its second or none. Fills `groups`."""
     clones, halves, n_nodes = panel.clones, panel.halves, panel.clones.n_nodes[0]
     for node in clones.order[: clones.n_nodes[0]]:
-        scratch.log_weights[node] = log_gamma(rng, degree_of(clones, node) - 0.5)
         scratch.branch_logs[node] = log_branch(clones, data, prior, node)
-    _list_changes(clones, scratch)
+    draw_weights(rng, clones, weighing)
     clear_groups(groups)
     scratch.log_growths[:] = np.nan
     n_doublets = _n_doublets(clones, data)
@@ -215,19 +139,20 @@ def move_cells(
         for mutation in range(data.n_mutations):
             prefetch(data.calls[mutation], block + AHEAD, LANES)
             present, absent, _ = likelihoods_at(data, entries, mutation, block)
-            store(scratch.log_odds, mutation, rough_log(present / absent))
+            store(weighing.log_odds, mutation, rough_log(present / absent))
         for cell in range(first_cell, first_cell + n_lanes):
             if halves[1, cell] != NONE and uniform(rng) < 0.5:
                 halves[0, cell], halves[1, cell] = halves[1, cell], halves[0, cell]
         for half in range(1 + toggles):
-            for word in range(len(scratch.other_half)):
+            for word in range(len(weighing.other_half)):
                 for lane in range(n_lanes):
-                    scratch.other_half[word, lane] = genotype_word(
+                    weighing.other_half[word, lane] = genotype_word(
                         clones, halves[1 - half, first_cell + lane], word
                     )
-            _draw_nodes(rng, clones, log_rest - log_share - usual_growth if half else -1e9, scratch)
+            weigh_nodes(clones, log_rest - log_share - usual_growth if half else NEVER, weighing)
+            draw_positions(rng, n_nodes, weighing)
             for lane in range(n_lanes):
-                position, old = int(scratch.draws[lane]), halves[half, first_cell + lane]
+                position, old = int(weighing.positions[lane]), halves[half, first_cell + lane]
                 new, log_ratio = clones.order[position] if position < n_nodes else NONE, 0.0
                 if new == old:
                     continue
@@ -243,4 +168,4 @@ def move_cells(
                 group_of(groups, halves[0, first_cell + lane], halves[1, first_cell + lane])
             ]
             for mutation in range(data.n_mutations):
-                sums[mutation] += scratch.log_odds[mutation, lane]
+                sums[mutation] += weighing.log_odds[mutation, lane]

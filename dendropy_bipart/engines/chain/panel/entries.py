@@ -13,7 +13,7 @@ from ....kernels.simd import Vector, filled, fma, load, prefetch, store
 from ....kernels.wide import log, times
 from ..learned.priors import FN, FP, GREATEST_LOGITS
 from ..resolving import NONE
-from .clones import genotype_word
+from .clones import Clones, genotype_word
 from .data import PanelData
 from .lanes import LANES, lane_sum
 from .panel import Panel
@@ -83,13 +83,18 @@ def fill_cell_odds(panel: Panel, entries: Entries) -> None:
 
 @routine
 def fill_genotypes(panel: Panel, entries: Entries) -> None:
-    clones, count = panel.clones, 0
+    clones = panel.clones
     for word in range(len(entries.genotypes)):
         for cell in range(panel.halves.shape[1]):
             first, second = panel.halves[0, cell], panel.halves[1, cell]
             entries.genotypes[word, cell] = genotype_word(clones, first, word) | genotype_word(
                 clones, second, word
             )
+
+
+@routine
+def list_on_tree(clones: Clones, entries: Entries) -> None:
+    count = 0
     for mutation in range(len(clones.deletion)):
         entries.on_tree[count] = mutation
         count += clones.place[mutation] != NONE

@@ -13,7 +13,7 @@ from ....kernels.jit import routine
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, load, maximum, store
 from ..resolving import NONE
-from .clones import Clones, has_bit, has_mutation
+from .clones import FREE, Clones, has_bit, has_mutation
 from .data import PanelData
 from .entries import Entries, fill_odds_ratios, n_blocks_of
 from .lanes import LANES, lane_sum
@@ -26,11 +26,15 @@ class Gains(NamedTuple):
     arises: Bools
     is_erased: Bools
     """What the marks do to each mutation."""
+    sorted_from: Ints
+    sorted_to: Ints
     first_block: Ints
     filled_to: Ints
     cell_at: Indices
     of_single: Floats
-    """The single cells lie in *slots*, sorted by node. Each node starts a vector, and pads its last with 0."""
+    """The single cells lie in *slots*, sorted by node. Each node starts a vector, and pads its last with 0.
+
+    The `sorted` ranges are of the tree with all its marks."""
     n_doublets: Ints
     doublets: Ints
     nodes: Ints
@@ -53,10 +57,12 @@ class Gains(NamedTuple):
 
 def new_gains(data: PanelData, clones: Clones) -> Gains:
     room, n_cells = len(clones.parent), data.n_cells
-    n_slots = data.calls.shape[1] + LANES * room
+    n_slots = 2 * data.calls.shape[1] + LANES * room
     return Gains(
         arises=np.zeros(data.n_mutations, bool),
         is_erased=np.zeros(data.n_mutations, bool),
+        sorted_from=np.zeros(room, np.int64),
+        sorted_to=np.zeros(room, np.int64),
         first_block=np.zeros(room, np.int64),
         filled_to=np.zeros(room, np.int64),
         cell_at=np.zeros(n_slots, np.uint32),
@@ -79,25 +85,42 @@ def new_gains(data: PanelData, clones: Clones) -> Gains:
 
 
 @routine
-def _sort_cells(panel: Panel, dissolved: int, into: int, gains: Gains) -> None:
-    clones, halves, n_blocks, n_doublets = panel.clones, panel.halves, 0, 0
-    for node in clones.order[: clones.n_nodes[0]]:
-        gains.first_block[node], gains.filled_to[node] = n_blocks, n_blocks * LANES
-        n_blocks += -(-clones.n_single[node] // LANES)
-    gains.of_single[: n_blocks * LANES] = 0.0
+def sort_cells(panel: Panel, gains: Gains) -> None:
+    """To be called whenever a cell has moved."""
+    halves, n_blocks, n_doublets = panel.halves, 0, 0
+    for node in range(len(gains.sorted_to)):
+        gains.sorted_from[node] = gains.sorted_to[node] = n_blocks * LANES
+        n_blocks += -(-panel.clones.n_single[node] // LANES) if panel.clones.parent[node] != FREE else 0
     for cell in range(halves.shape[1]):
-        node = np.uint32(into if halves[0, cell] == dissolved else halves[0, cell])
-        slot, is_single = gains.filled_to[node], halves[1, cell] == NONE
+        node = np.uint32(halves[0, cell])
+        slot, is_single = gains.sorted_to[node], halves[1, cell] == NONE
         if is_single:
-            gains.cell_at[np.uint32(slot)], gains.filled_to[node] = cell, slot + 1
+            gains.cell_at[np.uint32(slot)], gains.sorted_to[node] = cell, slot + 1
         else:
             gains.doublets[n_doublets], n_doublets = cell, n_doublets + 1
     gains.n_doublets[0] = n_doublets
-    for doublet in range(n_doublets):
+
+
+@routine
+def _lay_out(panel: Panel, dissolved: int, into: int, gains: Gains) -> None:
+    """The cells of a dissolved node and of its parent are copied to the slots after all the others."""
+    clones, cell_at = panel.clones, gains.cell_at
+    for node in clones.order[: clones.n_nodes[0]]:
+        start, stop = gains.sorted_from[node], gains.sorted_to[node]
+        if node == into:
+            start = stop = gains.sorted_to[NONE]
+            for part in (into, dissolved):
+                cells, copies = cell_at[gains.sorted_from[part] : gains.sorted_to[part]], cell_at[stop:]
+                for slot in range(len(cells)):
+                    copies[slot] = cells[slot]
+                stop += len(cells)
+        gains.first_block[node], gains.filled_to[node] = start // LANES, stop
+        gains.of_single[start : stop + -stop % LANES] = 0.0
+    for doublet in range(gains.n_doublets[0]):
         for half in range(2):
-            node = halves[half, gains.doublets[doublet]]
+            node = panel.halves[half, gains.doublets[doublet]]
             gains.nodes[doublet, half] = into if node == dissolved else node
-        gains.of_doublet[doublet, :] = 0.0
+    gains.of_doublet[: gains.n_doublets[0]] = 0.0
 
 
 @routine
@@ -156,7 +179,7 @@ def fill_gains(
 ) -> float:
     """Returns the log-likelihood of the last column that the marks touch, if no cell had its mutation."""
     clones, log_empty = panel.clones, 0.0
-    _sort_cells(panel, dissolved, into, gains)
+    _lay_out(panel, dissolved, into, gains)
     for mutation in range(data.n_mutations):
         if gains.arises[mutation] or (gains.is_erased[mutation] and clones.place[mutation] != NONE):
             log_empty = fill_odds_ratios(data, entries, mutation, gains.log_odds)

@@ -18,7 +18,7 @@ from ..resolving import NONE
 from .clones import FREE, Clones, degree_of, free_deletion, free_node, kind_of, refresh, remember, restore
 from .data import PanelData
 from .entries import Entries, fill_column_odds
-from .gains import Gains, fill_gains, new_gains
+from .gains import Gains, fill_gains, new_gains, sort_cells
 from .lanes import LANES
 from .panel import Panel, recount
 from .prior import Prior, can_lose, log_leaf_listing, log_listing_of, n_losing_branches
@@ -203,6 +203,7 @@ def move_marks(
     mutation: int,
     scratch: MarkScratch,
 ) -> None:
+    """The cells must be sorted, and stay so."""
     clones, gains, splits, choices = panel.clones, scratch.gains, scratch.splits, scratch.choices
     if kind == COMPANY and clones.place[mutation] == NONE:
         return
@@ -276,3 +277,5 @@ def move_marks(
         recount(panel)
     else:
         refresh(clones)
+    if founds or is_bare:
+        sort_cells(panel, gains)

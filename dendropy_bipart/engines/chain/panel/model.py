@@ -93,7 +93,7 @@ class PanelModel(LearnedModel):
         mixes["origins"], mixes["companies"] = data.n_mutations * 0.5, data.n_mutations * 0.2
         mixes["sites"] = data.n_mutations * 0.2 * (data.n_deletions > 0)
         mixes["ridges"], mixes["rates"] = 0.5 * data.learns_rates, data.learns_rates
-        mixes["concentrations"] = 1.0
+        mixes["qualities"], mixes["concentrations"] = 0.6 * data.learns_rates, 1.0
         return mixes
 
     def _sample(self, thread: int, count: int) -> tuple[Ints, Any, Any]:

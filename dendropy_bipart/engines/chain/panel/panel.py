@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import routine
+from ..learned.tumour import copy
 from ..resolving import NONE
 from .clones import FREE, Clones, new_clones, refresh
 from .data import PanelData
@@ -47,6 +48,16 @@ def new_panel(data: PanelData) -> Panel:
         concentrations=concentrations,
         label=np.zeros_like(clones.parent),
     )
+
+
+@routine
+def copy_cells(source: Panel, target: Panel) -> None:
+    """Their nodes and their effects."""
+    for row in range(2):
+        copy(source.cell_effects[row], target.cell_effects[row])
+        nodes, copies = source.halves[row], target.halves[row]
+        for cell in range(len(nodes)):
+            copies[cell] = nodes[cell]
 
 
 @routine

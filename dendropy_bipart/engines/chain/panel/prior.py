@@ -9,11 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, aligned_zeros
+from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load, store
-from ..learned.listing import LARGE, POINTS, WEIGHTS, log_factor, log_leaf_factor
+from ..learned.listed import (
+    LARGE,
+    POINTS,
+    WEIGHTS,
+    false_calls,
+    fill_multipliers,
+    log_clade_factor,
+    log_leaf_factor,
+)
 from ..learned.priors import FN, FP, MUTATION, STRAY
 from ..resolving import NONE
 from .clones import Clones, degree_of, kind_of
@@ -25,11 +33,11 @@ from .panel import Panel
 class Prior(NamedTuple):
     log_rising: Floats
     """Kinds of origin by k."""
-    called: Floats
-    """Rates by cells, as in `Listing`."""
-    mean_called: Floats
+    hits: Floats
+    mean_false: Floats
+    """As in `Listing`."""
     false_calls: Floats
-    """Among all cells but one: the chance of no false call, and the sum of the odds of one."""
+    """In all cells but one."""
     listing_logs: Floats
     """For a branch of each size, minus the log of the chance of being listed."""
     multipliers: Floats
@@ -37,12 +45,12 @@ class Prior(NamedTuple):
 
 def new_prior(data: PanelData) -> Prior:
     return Prior(
-        np.zeros((4, data.n_mutations + 1)),
-        aligned_zeros(2, data.calls.shape[1]),
-        np.zeros(2),
-        np.zeros(2),
-        np.zeros(LARGE + 2),
-        np.zeros((2, len(POINTS))),
+        log_rising=np.zeros((4, data.n_mutations + 1)),
+        hits=aligned_zeros(data.calls.shape[1]),
+        mean_false=np.zeros(len(POINTS)),
+        false_calls=np.zeros(2),
+        listing_logs=np.zeros(LARGE + 2),
+        multipliers=np.zeros((2, len(POINTS))),
     )
 
 
@@ -55,53 +63,67 @@ def fill_rising(panel: Panel, prior: Prior) -> None:
 
 
 @inline
-def mean_rate(prior: Prior, rate: int, effect: float) -> float:
-    """In cells with this effect, over the mutations that could have been. Takes a vector too."""
+def hit_chance(prior: Prior, effect: float) -> float:
+    """In a cell with this effect on fn, over the mutations that could have been. Takes a vector too."""
     odds = rough_exp(effect)
     above, below = odds * 0.0, fma(odds, 0.0, 1.0)
     for index in range(len(POINTS)):
-        product = odds * prior.multipliers[rate, index]
-        above = fma(above, product + 1.0, below * product * (WEIGHTS[index] / math.sqrt(2 * math.pi)))
-        below = fma(below, product, below)
-    return above / below
+        scale = fma(odds, prior.multipliers[FN, index], 1.0)
+        above, below = fma(above, scale, below * WEIGHTS[index]), below * scale
+    return above / below * (1 - 1e-9)
 
 
 @routine
-def fill_listing(panel: Panel, data: PanelData, prior: Prior) -> None:
+def _fill_mean_false(panel: Panel, data: PanelData, prior: Prior) -> None:
+    """`hits` is overwritten."""
+    n_blocks = len(data.observed) // LANES
+    for block in range(n_blocks):
+        store(prior.hits, block, rough_exp(load(panel.cell_effects[FP], block, LANES)))
+    for index, multiplier in enumerate(prior.multipliers[FP]):
+        total = filled(0.0, LANES)
+        for block in range(n_blocks):
+            odds = load(prior.hits, block, LANES) * multiplier
+            total = fma(load(data.observed, block, LANES), odds / (odds + 1.0), total)
+        prior.mean_false[index] = lane_sum(total) / data.n_cells
+
+
+@routine
+def fill_listing(panel: Panel, data: PanelData, prior: Prior, every_size: bool) -> None:
     if not data.least_calls:
         return
-    n_cells = data.n_cells
     for rate in range(2):
-        spread = math.sqrt(data.offset_variances[rate] + panel.spreads[rate, MUTATION] ** 2)
-        for index in range(len(POINTS)):
-            prior.multipliers[rate, index] = math.exp(panel.logits[rate] + spread * POINTS[index])
-        total = filled(0.0, LANES)
-        for block in range(len(data.observed) // LANES):
-            mean = mean_rate(prior, rate, load(panel.cell_effects[rate], block, LANES))
-            called = load(data.observed, block, LANES) * (1 - 1e-9 - mean if rate == FN else mean)
-            store(prior.called[rate], block, called)
-            total += called
-        prior.mean_called[rate] = lane_sum(total) / n_cells
-    hit, false = prior.mean_called[FN], prior.mean_called[FP]
-    silent, odds = math.exp((n_cells - 1) * math.log1p(-false)), (n_cells - 1) * false / (1 - false)
-    prior.false_calls[0], prior.false_calls[1] = silent, odds
-    silent, odds = silent * (1 - hit), odds + hit / (1 - hit)
+        variance = data.offset_variances[rate] + panel.spreads[rate, MUTATION] ** 2
+        fill_multipliers(rate, panel.logits[rate], variance, data.learns_rates, prior.multipliers[rate])
+    _fill_mean_false(panel, data, prior)
+    prior.false_calls[0], prior.false_calls[1] = false_calls(data.n_cells - 1, prior.mean_false)
+    total, clones = filled(0.0, LANES), panel.clones
+    for block in range(len(data.observed) // LANES):
+        hits = load(data.observed, block, LANES) * hit_chance(
+            prior, load(panel.cell_effects[FN], block, LANES)
+        )
+        store(prior.hits, block, hits)
+        total += hits
+    wanted = -1 if every_size else 0
+    for node in clones.order[: clones.n_nodes[0]]:
+        wanted |= signed(clones.n_mutations[node] > 0) << min(clones.size[node], LARGE + 1)
     for size in range(2, LARGE + 1):
-        if size <= n_cells:
-            silent, odds = silent * (1 - hit) / (1 - false), odds + hit / (1 - hit) - false / (1 - false)
-        prior.listing_logs[size] = log_factor(data.least_calls, silent, odds)
+        if wanted >> size & 1:
+            hit = lane_sum(total) / data.n_cells
+            prior.listing_logs[size] = log_clade_factor(
+                data.least_calls, data.n_cells, size, hit, prior.mean_false
+            )
 
 
 @inline
 def log_leaf_listing(data: PanelData, prior: Prior, hit: float) -> float:
-    return log_leaf_factor(data.least_calls, max(hit, 0.0), prior.false_calls[0], prior.false_calls[1])
+    return log_leaf_factor(data.least_calls, hit, prior.false_calls[0], prior.false_calls[1])
 
 
 @routine
 def log_listing_of(clones: Clones, data: PanelData, prior: Prior, node: int) -> float:
     """What the conditioning adds for each mutation of a node."""
     if clones.size[node] == 1:
-        return log_leaf_listing(data, prior, prior.called[FN, clones.cell_sum[node]])
+        return log_leaf_listing(data, prior, prior.hits[clones.cell_sum[node]])
     return prior.listing_logs[min(clones.size[node], LARGE + 1)]
 
 
@@ -112,7 +134,7 @@ def log_listing(panel: Panel, data: PanelData, prior: Prior) -> float:
     for node in clones.order[: clones.n_nodes[0]]:
         if clones.n_mutations[node] and clones.size[node] <= LARGE:
             if stale:
-                fill_listing(panel, data, prior)
+                fill_listing(panel, data, prior, False)
             total, stale = total + clones.n_mutations[node] * log_listing_of(clones, data, prior, node), False
     return total
 

@@ -40,7 +40,7 @@ from .entries import (
 )
 from .lanes import LANES, lane_sum
 from .panel import Panel, new_panel
-from .prior import Prior, log_leaf_listing, log_listing, mean_rate
+from .prior import Prior, hit_chance, log_leaf_listing, log_listing
 
 _CELLS, _CELL_SPREAD, _SHIFT, _STRETCH, _MUTATIONS, _LEVELS = range(6)
 """The moves, in their order."""
@@ -154,10 +154,8 @@ def _move_cells(
     for node in clones.order[: clones.n_nodes[0]]:
         if clones.size[node] == 1 and clones.n_mutations[node] and data.least_calls:
             cell = clones.cell_sum[node]
-            hit = data.observed[cell] * (1 - 1e-9 - mean_rate(prior, FN, effects[FN, cell]))
-            change = log_leaf_listing(data, prior, hit) - log_leaf_listing(
-                data, prior, prior.called[FN, cell]
-            )
+            hit = data.observed[cell] * hit_chance(prior, effects[FN, cell])
+            change = log_leaf_listing(data, prior, hit) - log_leaf_listing(data, prior, prior.hits[cell])
             own[cell] += clones.n_mutations[node] * change
     for cell in range(data.n_cells):
         accepted = log_ratios[FN, cell] + own[cell] > 0

@@ -11,6 +11,10 @@ MIX = np.dtype(
         ("companies", float),
         ("sites", float),
         ("ridges", float),  # The share of the ridges that it takes.
+        (
+            "qualities",
+            float,
+        ),  # The greatest share of the cells that change their rates along with their nodes.
         ("rates", float),
         ("concentrations", float),
     ]

@@ -21,14 +21,18 @@ from .entries import (
     fill_cell_odds,
     fill_genotypes,
     fill_mutation_odds,
+    list_on_tree,
     new_entries,
 )
+from .gains import sort_cells
 from .groups import Groups, move_nodes, new_groups
 from .marks import COMPANY, ORIGIN, SITE, MarkScratch, draw_stray_effects, move_marks, new_mark_scratch
 from .panel import Panel, load_panel, new_panel, save_panel
 from .prior import Prior, fill_listing, fill_rising, log_listing, new_prior
+from .qualities import QualityScratch, move_qualities, new_quality_scratch
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .ridges import RidgeScratch, move_ridges, new_ridge_scratch
+from .weighing import Weighing, new_weighing
 
 
 class Workspace(NamedTuple):
@@ -37,7 +41,9 @@ class Workspace(NamedTuple):
     panel: Panel
     prior: Prior
     entries: Entries
+    weighing: Weighing
     cells: CellScratch
+    qualities: QualityScratch
     groups: Groups
     marks: MarkScratch
     ridges: RidgeScratch
@@ -52,6 +58,8 @@ def new_workspace(data: PanelData) -> Workspace:
         prior=new_prior(data),
         entries=new_entries(data),
         cells=new_cell_scratch(data, panel.clones),
+        weighing=new_weighing(panel.clones),
+        qualities=new_quality_scratch(data, panel),
         groups=new_groups(data, panel.clones),
         marks=new_mark_scratch(data, panel.clones),
         ridges=new_ridge_scratch(data, panel),
@@ -76,11 +84,22 @@ def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> N
     panel, prior, entries = space.panel, space.prior, space.entries
     fill_cell_odds(panel, entries)
     fill_mutation_odds(panel, data, entries)
-    fill_listing(panel, data, prior)
+    fill_listing(panel, data, prior, True)
     fill_rising(panel, prior)
     if uniform(rng) < mix.cells:
-        move_cells(rng, panel, data, prior, entries, uniform(rng) < mix.doublets, space.cells, space.groups)
+        move_cells(
+            rng,
+            panel,
+            data,
+            prior,
+            entries,
+            uniform(rng) < mix.doublets,
+            space.weighing,
+            space.cells,
+            space.groups,
+        )
         move_nodes(rng, panel.clones, data, prior, rounded(rng, mix.nodes), mix.sites > 0, space.groups)
+    sort_cells(panel, space.marks.gains)
     for kind, amount in ((ORIGIN, mix.origins), (SITE, mix.sites), (COMPANY, mix.companies)):
         first = below(rng, data.n_mutations)
         for step in range(rounded(rng, amount)):
@@ -88,6 +107,19 @@ def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> N
     move_ridges(rng, panel, data, prior, entries, mix.ridges, space.ridges)
     for _ in range(rounded(rng, mix.concentrations)):
         _move_concentrations(rng, panel, space.occupancy)
+    list_on_tree(panel.clones, entries)
+    if mix.qualities:
+        move_qualities(
+            rng,
+            panel,
+            data,
+            prior,
+            entries,
+            mix.qualities,
+            space.rates.saved,
+            space.weighing,
+            space.qualities,
+        )
     fill_genotypes(panel, entries)
     for _ in range(rounded(rng, mix.rates)):
         move_rates(rng, panel, data, prior, entries, space.rates)
