@@ -31,3 +31,11 @@ def where_bit(context: Any, words: Any, bit: Any, if_set: Any, if_clear: Any) ->
         return builder.select(builder.icmp_unsigned("!=", masked, _constant(words, _INT64, 0)), if_set, if_clear)
 
     return _elementwise(emit, words, bit, if_set, if_clear)
+
+
+@intrinsic
+def minimum(context: Any, left: Any, right: Any) -> Any:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+    return _elementwise(emit, left, right)

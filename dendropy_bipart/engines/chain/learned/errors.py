@@ -7,11 +7,12 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
+from ....kernels.masks import minimum
 from ....kernels.rough import rough_log
 from ....kernels.simd import Vector, filled, fma, load, maximum, store
 from ....kernels.wide import WIDTH, exp, lane_sum, log, times
 from .data import Data
-from .priors import FN, FP, GREATEST_LOGITS
+from .priors import FN, FP, GREATEST_FP_ODDS
 from .tumour import Tumour, add_genotype
 
 _RUN = 8
@@ -28,6 +29,7 @@ class Errors(NamedTuple):
     cell_errors: Floats
     mutation_errors: Floats
     """About how many errors there are, which sets the steps of the proposals."""
+    greatest_odds: Floats
     genotype: Floats
     on_tree: Floats
     """1 for each mutation that is no stray."""
@@ -41,6 +43,7 @@ def new_errors(data: Data) -> Errors:
         mutation_odds=aligned_zeros(2, width),
         cell_errors=np.zeros((2, n_cells)),
         mutation_errors=aligned_zeros(2, width),
+        greatest_odds=np.array([math.inf, GREATEST_FP_ODDS if data.learns_rates else math.inf]),
         genotype=aligned_zeros(width),
         on_tree=aligned_zeros(width),
     )
@@ -49,11 +52,10 @@ def new_errors(data: Data) -> Errors:
 @routine
 def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
     for cell in range(data.n_cells):
-        errors.cell_odds[rate, cell] = math.exp(tumour.cell_effects[rate, cell])
-    bound = GREATEST_LOGITS[rate] if data.learns_rates else math.inf
+        errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
     for block in range(len(errors.genotype) // WIDTH):
         logits = load(data.offsets[rate], block, WIDTH) + load(tumour.mutation_effects[rate], block, WIDTH)
-        store(errors.mutation_odds[rate], block, exp(0.0 - maximum(-tumour.logits[rate] - logits, -bound)))
+        store(errors.mutation_odds[rate], block, exp(logits))
 
 
 @routine
@@ -70,7 +72,8 @@ def fill_log_odds(
         empty = filled(1.0, WIDTH), filled(0.0, WIDTH)
         for cell in range(data.n_cells):
             call = load(data.calls, cell * n_blocks + block, WIDTH)
-            fn, fp = by_fn * errors.cell_odds[FN, cell], by_fp * errors.cell_odds[FP, cell]
+            fn = by_fn * errors.cell_odds[FN, cell]
+            fp = minimum(by_fp * errors.cell_odds[FP, cell], errors.greatest_odds[FP])
             absent = fma(fp, call, 1.0 - call) / (fp + 1.0)
             odds = fma(fn, 1.0 - call, call) / fma(fn, absent, absent)
             store(rows, cell * n_blocks + block, rough_log(odds) * inverse_temperature)
@@ -108,14 +111,14 @@ def fill_agreement(tumour: Tumour, data: Data, errors: Errors) -> None:
 
 @inline
 def _log_likelihoods(
-    agreement: Floats, first: int, stride: int, count: int, cell_odds: Floats, mutation_odds: Floats
+    agreement: Floats, first: int, stride: int, count: int, cell_odds: Floats, mutation_odds: Floats, greatest: float
 ) -> Vector:
     """Of `count` vectors of entries. They run along a row if the stride is 1 and there is one cell."""
     product, down = (filled(1.0, WIDTH), filled(0.0, WIDTH)), signed(len(cell_odds) > 1)
     for start in range(0, count, _RUN):
         above = below = filled(1.0, WIDTH)
         for step in range(start, min(start + _RUN, count)):
-            odds = load(mutation_odds, step * (1 - down), WIDTH) * cell_odds[step * down]
+            odds = minimum(load(mutation_odds, step * (1 - down), WIDTH) * cell_odds[step * down], greatest)
             entry = load(agreement, first + step * stride, WIDTH)
             above, below = above * fma(odds, 1.0 - entry, entry), fma(below, odds, below)
         product = times(product, (above / below, filled(0.0, WIDTH)))
@@ -126,7 +129,7 @@ def _log_likelihoods(
 def log_cell_likelihood(errors: Errors, rate: int, cell: int) -> float:
     n_blocks, odds = len(errors.genotype) // WIDTH, errors.cell_odds[rate, cell : cell + 1]
     return lane_sum(
-        _log_likelihoods(errors.agreement[rate, cell], 0, 1, n_blocks, odds, errors.mutation_odds[rate])
+        _log_likelihoods(errors.agreement[rate, cell], 0, 1, n_blocks, odds, errors.mutation_odds[rate], errors.greatest_odds[rate])
     )
 
 
@@ -136,7 +139,7 @@ def log_likelihood(errors: Errors, rate: int, by_mutation: Floats) -> float:
     n_blocks, total = len(by_mutation) // WIDTH, filled(0.0, WIDTH)
     for block in range(n_blocks):
         cells, mutations = errors.cell_odds[rate], errors.mutation_odds[rate, block * WIDTH :]
-        logs = _log_likelihoods(errors.agreement[rate], block, n_blocks, len(cells), cells, mutations)
+        logs = _log_likelihoods(errors.agreement[rate], block, n_blocks, len(cells), cells, mutations, errors.greatest_odds[rate])
         store(by_mutation, block, logs)
         total += logs
     return lane_sum(total)
@@ -153,7 +156,7 @@ def add_mean_rates(
     for cell in range(n_cells):
         row = filled(0.0, WIDTH)
         for block in range(len(odds) // WIDTH):
-            entry = load(odds, block, WIDTH) * errors.cell_odds[rate, cell]
+            entry = minimum(load(odds, block, WIDTH) * errors.cell_odds[rate, cell], errors.greatest_odds[rate])
             entry = entry / (entry + 1.0)
             store(by_mutation, block, fma(entry, 1 / n_cells, load(by_mutation, block, WIDTH)))
             row += entry

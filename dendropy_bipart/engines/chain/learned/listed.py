@@ -10,27 +10,27 @@ import numpy as np
 
 from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
-from .priors import GREATEST_LOGITS
 
 LARGE = 40
 """A mutation in more leaves than this is taken to be listed."""
+_LEAST_CHANCE = 1e-4
+"""Sites listed against longer odds would come from further out in the tails than the rule below reaches."""
 POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 POINTS, WEIGHTS = tuple(POINTS), tuple(_WEIGHTS / _WEIGHTS.sum())
 """Gauss's rule for the mean over a standard normal effect."""
 
 
 @routine
-def fill_multipliers(rate: int, logit: float, variance: float, bounded: bool, multipliers: Floats) -> None:
+def fill_multipliers(logit: float, variance: float, multipliers: Floats) -> None:
     """The odds of an error in a typical cell, at each point."""
     for index in range(len(POINTS)):
-        own = logit + math.sqrt(variance) * POINTS[index]
-        multipliers[index] = math.exp(min(own, GREATEST_LOGITS[rate]) if bounded else own)
+        multipliers[index] = math.exp(logit + math.sqrt(variance) * POINTS[index])
 
 
 @inline
 def _log_factor(least_calls: int, silent: float, odds: float) -> float:
     """`silent` is the chance of no call, and `odds` that of one call over it."""
-    return -math.log(max(1 - silent * (1 + odds * (least_calls - 1)), 1e-13)) if least_calls else 0.0
+    return -math.log(max(1 - silent * (1 + odds * (least_calls - 1)), _LEAST_CHANCE)) if least_calls else 0.0
 
 
 @routine

@@ -13,7 +13,7 @@ from ....kernels.arrays import Floats, signed
 from ....kernels.jit import inline, routine
 from .data import Data
 from .listed import LARGE, POINTS, WEIGHTS, false_calls, fill_multipliers, log_clade_factor, log_leaf_factor
-from .priors import FN, MUTATION
+from .priors import FN, MUTATION, greatest_odds
 from .tumour import Tumour, count_leaves
 
 
@@ -63,18 +63,18 @@ def count_classes(tumour: Tumour, listing: Listing) -> None:
 def set_spread(tumour: Tumour, data: Data, rate: int, listing: Listing) -> None:
     """Prepare `set_called` to average this rate over the mutations that could have been."""
     variance = data.offset_variances[rate] + tumour.spreads[rate, MUTATION] ** 2
-    fill_multipliers(rate, tumour.logits[rate], variance, data.learns_rates, listing.multipliers)
+    fill_multipliers(tumour.logits[rate], variance, listing.multipliers)
 
 
 @routine
 def set_called(tumour: Tumour, data: Data, rate: int, cell: int, listing: Listing) -> None:
     odds, hit = math.exp(tumour.cell_effects[rate, cell]), 0.0
     for index in range(len(POINTS)):
-        right = 1 / (1 + odds * listing.multipliers[index])
+        entry = min(odds * listing.multipliers[index], greatest_odds(rate, data.learns_rates))
         if rate == FN:
-            hit += WEIGHTS[index] * right
+            hit += WEIGHTS[index] / (1 + entry)
         else:
-            listing.false[cell, index] = data.observed[cell] * odds * listing.multipliers[index] * right
+            listing.false[cell, index] = data.observed[cell] * entry / (1 + entry)
     if rate == FN:
         listing.hits[cell] = data.observed[cell] * min(hit, 1 - 1e-9)
 

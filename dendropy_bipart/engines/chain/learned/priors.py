@@ -20,7 +20,8 @@ GIVEN_SCALE, GUESSED_SCALE = 1.5, 2.0
 """The logit of a typical rate is Student's t around the user's rate, or around our guess."""
 DEGREES = 4.0
 LEAST_LOGIT, GREATEST_LOGITS = -16.0, (1.5, -1.0)
-"""The upper bounds hold for each mutation too: where its effect would take a rate past one, the rate stays there."""
+GREATEST_FP_ODDS = math.exp(GREATEST_LOGITS[FP])
+"""No entry's learned odds exceed this. A mutation in every cell could else pass for false calls in all."""
 
 SPREAD_SCALE, LEAST_SPREAD, GREATEST_SPREAD = 1.0, 0.02, 3.0
 """The standard deviation of the logits among cells, or among mutations, is half-normal."""
@@ -30,6 +31,11 @@ DOUBLET_PRIOR = (1.0, 19.0)
 
 N_DELETIONS, DELETION_PRIOR = 16, (0.05, 30.0)
 """The shares of the sites that each deletion takes, and that none does, are Dirichlet."""
+
+
+@inline
+def greatest_odds(rate: int, learned: bool) -> float:
+    return GREATEST_FP_ODDS if learned and rate == FP else math.inf
 
 
 @inline

@@ -25,7 +25,7 @@ _STEP = 2.0
 """The mean length of a step, in standard deviations of its target."""
 _CELL_BATCHES = 4
 _SHIFT, _STRETCH, _RECENTRE, _RESPREAD = range(4)
-"""Moves on all effects at once. The last two change no entry's rate, unless that is held at its bound."""
+"""Moves on all effects at once. The last two leave every entry's rate as it is."""
 
 
 class RateScratch(NamedTuple):
@@ -85,7 +85,7 @@ def _move_cells(
             old[cell], hit = effects[cell], listing.hits[cell]
             before, own = log_cell_likelihood(errors, rate, cell), 0.0
             effects[cell] += draw_step(rng, spread, power * errors.cell_errors[rate, cell])
-            errors.cell_odds[rate, cell] = math.exp(effects[cell])
+            errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + effects[cell])
             set_called(tumour, data, rate, cell, listing)
             if listing.n_mutations[cell]:
                 own = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
@@ -164,7 +164,7 @@ def move_rates(
             refresh_called(tumour, data, rate, listing)
             new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
             new_entries = entries
-            if move < _RECENTRE or (move == _RECENTRE and side == CELL):
+            if move < _RECENTRE:
                 fill_odds(tumour, data, rate, errors)
                 new_entries = power * log_likelihood(errors, rate, scratch.before)
             if accept(rng, new_entries + new_rest + log_jacobian - entries - rest):

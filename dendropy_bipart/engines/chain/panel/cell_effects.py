@@ -13,7 +13,7 @@ from ....kernels.masks import where_bit
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_log, softplus
 from ....kernels.simd import filled, fma, load, prefetch, store
-from ..learned.priors import CELL, FN, FP, GREATEST_LOGITS, LEAST_SPREAD
+from ..learned.priors import CELL, FN, FP, LEAST_SPREAD, greatest_odds
 from ..learned.rates import draw_step
 from .data import PanelData
 from .entries import AHEAD, Entries, logit_of, n_blocks_of
@@ -49,8 +49,8 @@ def fit_cells(panel: Panel, data: PanelData, entries: Entries, fit: CellFit) -> 
     for rate in range(2):
         usual = _usual_effect(data, rate, panel.spreads[rate, CELL])
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-            logit = min(usual + logit_of(panel, data, rate, mutation), GREATEST_LOGITS[rate])
-            fit.chances[rate, mutation] = 1 / (1 + math.exp(-logit))
+            odds = math.exp(usual + logit_of(panel, data, rate, mutation))
+            fit.chances[rate, mutation] = 1 - 1 / (1 + min(odds, greatest_odds(rate, True)))
     for block in range(n_blocks_of(data)):
         fn_score = fp_score = fn_information = fp_information = filled(0.0, LANES)
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:

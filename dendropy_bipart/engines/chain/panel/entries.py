@@ -7,11 +7,11 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.masks import where_bit
+from ....kernels.masks import minimum, where_bit
 from ....kernels.rough import rough_exp
 from ....kernels.simd import Vector, filled, fma, load, prefetch, store
 from ....kernels.wide import log, times
-from ..learned.priors import FN, FP, GREATEST_LOGITS
+from ..learned.priors import FN, FP, greatest_odds
 from ..resolving import NONE
 from .clones import Clones, genotype_word
 from .data import PanelData
@@ -63,10 +63,7 @@ def logit_of(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
 @routine
 def fill_column_odds(panel: Panel, data: PanelData, mutation: int, entries: Entries) -> None:
     for rate in range(2):
-        logit = logit_of(panel, data, rate, mutation)
-        entries.mutation_odds[rate, mutation] = math.exp(
-            min(logit, GREATEST_LOGITS[rate]) if data.learns_rates else logit
-        )
+        entries.mutation_odds[rate, mutation] = math.exp(logit_of(panel, data, rate, mutation))
 
 
 @routine
@@ -102,8 +99,9 @@ def list_on_tree(clones: Clones, entries: Entries) -> None:
 
 
 @inline
-def odds_at(entries: Entries, rate: int, mutation: int, block: int) -> Vector:
-    return load(entries.cell_odds[rate], block, LANES) * entries.mutation_odds[rate, mutation]
+def odds_at(data: PanelData, entries: Entries, rate: int, mutation: int, block: int) -> Vector:
+    odds = load(entries.cell_odds[rate], block, LANES) * entries.mutation_odds[rate, mutation]
+    return minimum(odds, greatest_odds(rate, data.learns_rates)) if rate == FP else odds
 
 
 @inline
@@ -112,7 +110,7 @@ def likelihoods_at(
 ) -> tuple[Vector, Vector, Vector]:
     """With the mutation and without it, over a denominator that they share."""
     call = load(data.calls[mutation], block, LANES)
-    fn, fp = odds_at(entries, FN, mutation, block), odds_at(entries, FP, mutation, block)
+    fn, fp = odds_at(data, entries, FN, mutation, block), odds_at(data, entries, FP, mutation, block)
     present, absent = fma(fn, 1.0 - call, call), fma(fp, call, 1.0 - call)
     return fma(present, fp, present), fma(absent, fn, absent), (fn + 1.0) * (fp + 1.0)
 
@@ -134,7 +132,7 @@ def log_likelihoods(
                 load(data.calls[mutation], block, LANES),
                 load(entries.lanes[mutation >> 6], block, LANES),
             )
-            fn, fp = odds_at(entries, FN, mutation, block), odds_at(entries, FP, mutation, block)
+            fn, fp = odds_at(data, entries, FN, mutation, block), odds_at(data, entries, FP, mutation, block)
             fn_above = where_bit(bits, mutation, fn_above * fma(fn, 1.0 - call, call), fn_above)
             fn_below = where_bit(bits, mutation, fma(fn_below, fn, fn_below), fn_below)
             fp_above = where_bit(bits, mutation, fp_above, fp_above * fma(fp, call, 1.0 - call))
@@ -189,7 +187,7 @@ def add_mean_rates(
     for mutation in range(data.n_mutations):
         column = filled(0.0, LANES)
         for block in range(n_blocks_of(data)):
-            odds = odds_at(entries, rate, mutation, block)
+            odds = odds_at(data, entries, rate, mutation, block)
             entry = odds / (odds + 1.0)
             store(by_cell, block, fma(entry, 1 / data.n_mutations, load(by_cell, block, LANES)))
             column += entry

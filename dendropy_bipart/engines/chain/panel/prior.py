@@ -11,6 +11,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
+from ....kernels.masks import minimum
 from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load, store
 from ..learned.listed import (
@@ -22,7 +23,7 @@ from ..learned.listed import (
     log_clade_factor,
     log_leaf_factor,
 )
-from ..learned.priors import FN, FP, MUTATION, STRAY
+from ..learned.priors import FN, FP, MUTATION, STRAY, greatest_odds
 from ..resolving import NONE
 from .clones import Clones, degree_of, kind_of
 from .data import PanelData
@@ -82,7 +83,7 @@ def _fill_mean_false(panel: Panel, data: PanelData, prior: Prior) -> None:
     for index, multiplier in enumerate(prior.multipliers[FP]):
         total = filled(0.0, LANES)
         for block in range(n_blocks):
-            odds = load(prior.hits, block, LANES) * multiplier
+            odds = minimum(load(prior.hits, block, LANES) * multiplier, greatest_odds(FP, data.learns_rates))
             total = fma(load(data.observed, block, LANES), odds / (odds + 1.0), total)
         prior.mean_false[index] = lane_sum(total) / data.n_cells
 
@@ -93,7 +94,7 @@ def fill_listing(panel: Panel, data: PanelData, prior: Prior, every_size: bool) 
         return
     for rate in range(2):
         variance = data.offset_variances[rate] + panel.spreads[rate, MUTATION] ** 2
-        fill_multipliers(rate, panel.logits[rate], variance, data.learns_rates, prior.multipliers[rate])
+        fill_multipliers(panel.logits[rate], variance, prior.multipliers[rate])
     _fill_mean_false(panel, data, prior)
     prior.false_calls[0], prior.false_calls[1] = false_calls(data.n_cells - 1, prior.mean_false)
     total, clones = filled(0.0, LANES), panel.clones

@@ -19,7 +19,6 @@ from ..learned.priors import (
     CELL,
     FN,
     FP,
-    GREATEST_LOGITS,
     LEAST_SPREAD,
     MUTATION,
     log_logit_prior,
@@ -35,7 +34,6 @@ from .entries import (
     fill_by_mutation,
     fill_cell_odds,
     fill_mutation_odds,
-    logit_of,
     n_blocks_of,
 )
 from .lanes import LANES, lane_sum
@@ -247,9 +245,6 @@ def _move_level(
         proposed += _log_effects(new_spread, count - 1, square + new_shift * (count * new_shift - 2 * total))
         if accept(rng, proposed - current):
             spread, shift, current = new_spread, new_shift, proposed
-    for mutation in entries.on_tree[: entries.n_on_tree[0] if side == CELL else 0]:
-        if logit_of(panel, data, rate, mutation) + max(shift, 0.0) > GREATEST_LOGITS[rate]:
-            return  # A rate that is held at its bound would not follow the shift.
     panel.spreads[rate, side] = spread
     panel.logits[rate] += shift
     effects = panel.cell_effects[rate, : data.n_cells] if side == CELL else panel.mutation_effects[rate]

@@ -18,7 +18,7 @@ from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.simd import filled, fma, load
 from ....kernels.variates import log_beta, normal
 from ....kernels.wide import log, times
-from ..learned.priors import CELL, FN, FP, GREATEST_LOGITS, MUTATION
+from ..learned.priors import CELL, FN, FP, MUTATION
 from ..resolving import NONE
 from .clones import Clones, genotype_word, has_mutation
 from .data import PanelData
@@ -80,7 +80,7 @@ def _log_column(
 
 @inline
 def _rough_mean(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
-    logit = min(logit_of(panel, data, rate, mutation), GREATEST_LOGITS[rate])
+    logit = logit_of(panel, data, rate, mutation)
     return 1 / (1 + math.exp(-logit / math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)))
 
 
