@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import dendropy
 import numpy as np
 
+from ..engines.chain.panel.choice import is_panel
+from ..engines.chain.result import ChainPosterior
 from ..errors import InputError, naming
 from ..io.files import PathLike
 from ..io.hdf5.checkpoint import CheckpointFile
@@ -145,14 +147,15 @@ class Job:
         started, chosen = time.perf_counter(), settings
         sets = self.asked if self.asked is not None or self.nodes is None else self.nodes.sets()
         observed, plan = _observed(self.genotypes, chosen), None
+        panel = _as_panel(observed, control)
         if isinstance(observed, np.ndarray):
             method, plan = _choose_method(observed, settings, team, control)
             chosen = replace(chosen, method=method, tolerance=settings.allowed_error)
         else:
             chosen = replace(chosen, method=Method.MCMC)
-        posterior = _solve(*team.share((observed, chosen)), sets, self.nodes, plan, team, control)
+        posterior = _solve(*team.share((observed, chosen, panel)), sets, self.nodes, plan, team, control)
         assert posterior is not None
-        nodes = posterior.consensus() if self.nodes is None else self.nodes
+        nodes = _consensus(posterior) if self.nodes is None else self.nodes
         tree = build_tree(nodes, self.genotypes.cells) if self.tree is None else self.tree
         values = posterior.values(nodes.sets())
         provenance = _provenance(
@@ -166,8 +169,8 @@ class Job:
 
 def assist(team: Team) -> None:
     """Do one rank's share of the job that rank 0 runs."""
-    observed, settings = team.receive()
-    _solve(observed, settings, None, None, None, team, Control(interrupt=team.interrupt))
+    observed, settings, panel = team.receive()
+    _solve(observed, settings, panel, None, None, None, team, Control(interrupt=team.interrupt))
 
 
 def _observed(genotypes: Genotypes, settings: Settings) -> "Floats | SoftCalls":
@@ -177,6 +180,13 @@ def _observed(genotypes: Genotypes, settings: Settings) -> "Floats | SoftCalls":
     from ..model.soft_calls import soft_calls
 
     return soft_calls(genotypes, known=Assumption.KNOWN_RATES in settings.assume)
+
+
+def _as_panel(observed: "Floats | SoftCalls", control: Control) -> bool:
+    """Whether the panel sampler does the work. A resumed run keeps its sampler."""
+    if control.checkpoints and control.checkpoints.layout:
+        return control.checkpoints.layout == "panel"
+    return not isinstance(observed, np.ndarray) and is_panel(observed)
 
 
 def _choose_method(
@@ -199,6 +209,7 @@ def _choose_method(
 def _solve(
     observed: Any,
     settings: Settings,
+    panel: bool,
     sets: CellSets | None,
     tree: Clades | None,
     plan: "Plan | None",
@@ -219,9 +230,22 @@ def _solve(
         from ..engines.chain.published.model import PublishedModel
 
         return sample(PublishedModel, observed, sets, settings, team, control, tree)
-    from ..engines.chain.panel.choice import sampler_for
+    if panel:
+        from ..engines.chain.panel.model import PanelModel
 
-    return sample(sampler_for(observed), observed, sets, settings, team, control, tree)
+        return sample(PanelModel, observed, sets, settings, team, control, tree)
+    from ..engines.chain.learned.model import LearnedModel
+
+    return sample(LearnedModel, observed, sets, settings, team, control, tree)
+
+
+def _consensus(posterior: Posterior) -> Clades:
+    """The tree to report on when none is given."""
+    return (
+        posterior.consensus()
+        if isinstance(posterior, ChainPosterior)
+        else Clades.from_sets(posterior.majority())
+    )
 
 
 def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:

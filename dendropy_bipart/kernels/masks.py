@@ -28,7 +28,9 @@ def where_bit(context: Any, words: Any, bit: Any, if_set: Any, if_clear: Any) ->
         one = _constant(words, _INT64, 1)
         shift = builder.and_(builder.fptosi(bit, one.type), _constant(words, _INT64, 63))
         masked = builder.and_(builder.bitcast(words, one.type), builder.shl(one, shift))
-        return builder.select(builder.icmp_unsigned("!=", masked, _constant(words, _INT64, 0)), if_set, if_clear)
+        return builder.select(
+            builder.icmp_unsigned("!=", masked, _constant(words, _INT64, 0)), if_set, if_clear
+        )
 
     return _elementwise(emit, words, bit, if_set, if_clear)
 

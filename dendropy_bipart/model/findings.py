@@ -21,8 +21,8 @@ class CloneTree:
     """-1 for the root."""
     support: Estimate
     """NaN for the root."""
-    n_cells: Floats
-    """For each clone: the mean number of its own cells, and the ends of the 95% interval."""
+    n_cells: Ints
+    """For each clone: the median number of its own cells, and the ends of the 95% interval."""
     of_mutation: Ints
     """Each mutation's clone, or `NO_CLONE`."""
     mutation_probability: Estimate

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..kernels.arrays import Bools, Floats, Ints
 from .cell_sets import CellSets
-from .clades import Clades
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +59,6 @@ class Posterior(Protocol):
 
     def majority(self) -> CellSets:
         """The non-trivial clades whose support exceeds one half."""
-
-    def consensus(self) -> Clades:
-        """The tree to report on when none is given."""
 
     def chosen_settings(self) -> dict[str, Any]:
         """The settings that the engine chose. With those given, they repeat the run."""

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..kernels.arrays import Bools, Floats, Ints
 from .clades import Clades
+from .findings import Findings
 from .genotypes import Genotypes
 from .learned import Learned
 from .posterior import CladeValues, Posterior
@@ -102,7 +103,17 @@ class Result:
     @property
     def converged(self) -> bool:
         """Whether every value meets the accuracy asked for."""
-        return bool(self.clades["converged"].all())
+        return bool(self._settled.all()) and not getattr(self.posterior, "more_seconds", 0.0) > 0
+
+    @cached_property
+    def _settled(self) -> Bools:
+        values = self.values
+        return values.support.converged & values.transfer.converged & values.probability.converged.all(axis=1)
+
+    @property
+    def findings(self) -> Findings | None:
+        """Clones and the order of mutations, which only the chain's states hold."""
+        return getattr(self.posterior, "findings", None)
 
     @cached_property
     def node_names(self) -> list[str]:
@@ -125,7 +136,6 @@ class Result:
     def clades(self) -> pd.DataFrame:
         """One row for each node, as in the `.clades.tsv` file."""
         values = self.values
-        settled = values.support.converged & values.transfer.converged
         return pd.DataFrame(
             {
                 "node": self.node_names,
@@ -137,7 +147,7 @@ class Result:
                 "support_se": values.support.se,
                 "transfer_support": values.transfer.value,
                 "expected_mutations": self.expected_mutations,
-                "converged": settled & values.probability.converged.all(axis=1),
+                "converged": self._settled,
                 "transfer_se": values.transfer.se,
                 "expected_mutations_se": values.expected_se,
             }

@@ -20,7 +20,8 @@ class Checkpoints(Protocol):
     """Keeps an engine's state, a dataclass of arrays and numbers."""
 
     method: str | None
-    """That of the run being resumed."""
+    layout: str | None
+    """Those of the run being resumed."""
 
     def load(self, kind: type[State]) -> State | None: ...
 

@@ -23,7 +23,8 @@ class CheckpointFile:
         self.model = settings.chosen_model
         """That of the run being resumed, or else of the settings."""
         self.method: str | None = None
-        """That of the run being resumed."""
+        self.layout: str | None = None
+        """Those of the run being resumed."""
         if not (resume and path.exists()):
             self._fingerprint = fingerprint(self.model)
             return
@@ -39,7 +40,7 @@ class CheckpointFile:
             if self.model == Model.LEARNED and (assumed := get(file, "assume")) != self._assume:
                 option = f"--assume {assumed}" if assumed else "no --assume"
                 raise self._refusal(f"is a checkpoint of a run with {option}", "with the same")
-            self.method = str(file.attrs["method"])
+            self.method, self.layout = str(file.attrs["method"]), file.attrs.get("layout")
 
     def _refusal(self, fault: str, remedy: str) -> InputError:
         return InputError(

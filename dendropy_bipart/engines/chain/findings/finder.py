@@ -60,11 +60,10 @@ class Finder:
         outline, support, cells, mutations, sizes = self._clones
         of_mutation = np.full(len(self._called), NO_CLONE)
         of_mutation[self._called] = outline.of_mutation
-        bounds = np.quantile(sizes, (0.025, 0.975), axis=0, method="inverted_cdf")
         return CloneTree(
             parent=outline.parent,
             support=self._estimate(support).without(outline.parent < 0),
-            n_cells=np.column_stack([sizes.mean(axis=0), *bounds]),
+            n_cells=np.quantile(sizes, (0.5, 0.025, 0.975), axis=0, method="inverted_cdf").T,
             of_mutation=of_mutation,
             mutation_probability=self._estimate(self._spread(mutations)).without(of_mutation == NO_CLONE),
             cell_probability=self._estimate(cells.pooled(self._kept.n_runs)),

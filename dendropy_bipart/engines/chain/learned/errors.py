@@ -111,7 +111,13 @@ def fill_agreement(tumour: Tumour, data: Data, errors: Errors) -> None:
 
 @inline
 def _log_likelihoods(
-    agreement: Floats, first: int, stride: int, count: int, cell_odds: Floats, mutation_odds: Floats, greatest: float
+    agreement: Floats,
+    first: int,
+    stride: int,
+    count: int,
+    cell_odds: Floats,
+    mutation_odds: Floats,
+    greatest: float,
 ) -> Vector:
     """Of `count` vectors of entries. They run along a row if the stride is 1 and there is one cell."""
     product, down = (filled(1.0, WIDTH), filled(0.0, WIDTH)), signed(len(cell_odds) > 1)
@@ -129,7 +135,15 @@ def _log_likelihoods(
 def log_cell_likelihood(errors: Errors, rate: int, cell: int) -> float:
     n_blocks, odds = len(errors.genotype) // WIDTH, errors.cell_odds[rate, cell : cell + 1]
     return lane_sum(
-        _log_likelihoods(errors.agreement[rate, cell], 0, 1, n_blocks, odds, errors.mutation_odds[rate], errors.greatest_odds[rate])
+        _log_likelihoods(
+            errors.agreement[rate, cell],
+            0,
+            1,
+            n_blocks,
+            odds,
+            errors.mutation_odds[rate],
+            errors.greatest_odds[rate],
+        )
     )
 
 
@@ -139,7 +153,9 @@ def log_likelihood(errors: Errors, rate: int, by_mutation: Floats) -> float:
     n_blocks, total = len(by_mutation) // WIDTH, filled(0.0, WIDTH)
     for block in range(n_blocks):
         cells, mutations = errors.cell_odds[rate], errors.mutation_odds[rate, block * WIDTH :]
-        logs = _log_likelihoods(errors.agreement[rate], block, n_blocks, len(cells), cells, mutations, errors.greatest_odds[rate])
+        logs = _log_likelihoods(
+            errors.agreement[rate], block, n_blocks, len(cells), cells, mutations, errors.greatest_odds[rate]
+        )
         store(by_mutation, block, logs)
         total += logs
     return lane_sum(total)
@@ -156,7 +172,9 @@ def add_mean_rates(
     for cell in range(n_cells):
         row = filled(0.0, WIDTH)
         for block in range(len(odds) // WIDTH):
-            entry = minimum(load(odds, block, WIDTH) * errors.cell_odds[rate, cell], errors.greatest_odds[rate])
+            entry = minimum(
+                load(odds, block, WIDTH) * errors.cell_odds[rate, cell], errors.greatest_odds[rate]
+            )
             entry = entry / (entry + 1.0)
             store(by_mutation, block, fma(entry, 1 / n_cells, load(by_mutation, block, WIDTH)))
             row += entry

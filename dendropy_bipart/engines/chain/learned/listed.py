@@ -15,8 +15,8 @@ LARGE = 40
 """A mutation in more leaves than this is taken to be listed."""
 _LEAST_CHANCE = 1e-4
 """Sites listed against longer odds would come from further out in the tails than the rule below reaches."""
-POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
-POINTS, WEIGHTS = tuple(POINTS), tuple(_WEIGHTS / _WEIGHTS.sum())
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+POINTS, WEIGHTS = tuple(_POINTS), tuple(_WEIGHTS / _WEIGHTS.sum())
 """Gauss's rule for the mean over a standard normal effect."""
 
 

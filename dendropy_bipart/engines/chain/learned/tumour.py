@@ -14,7 +14,7 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints, signed
 from ....kernels.jit import inline, routine
-from ..state import Tree, load_state, new_tree, node_limit, save_state
+from ..state import Tree, load_state, new_tree, save_state
 from .data import Data
 from .priors import INNER, LEAF, TRUNK
 
@@ -55,21 +55,6 @@ def new_tumour(data: Data) -> Tumour:
         size=np.ones(tree.nowhere + 1, np.int64),
         on_path=np.zeros(tree.nowhere + 1, bool),
     )
-
-
-def widened(state: Indices, data: Data) -> Indices:
-    """From the state of a conflict-free matrix: no doublet, no deletion, and empty columns as strays."""
-    n_cells, n_mutations = data.n_cells, data.n_mutations
-    narrow, nowhere = (
-        node_limit(n_cells, n_mutations),
-        node_limit(2 * n_cells, n_mutations + data.n_deletions),
-    )
-    label = np.concatenate([np.arange(n_cells), np.arange(n_cells, narrow) + n_cells, [nowhere]])
-    wide = np.full(nowhere + 2 * n_mutations + data.n_deletions, nowhere, np.uint32)
-    wide[label[:-1]] = label[state[:narrow]]
-    wide[nowhere : nowhere + n_mutations] = label[state[narrow:]]
-    wide[-n_mutations:] = data.n_deletions
-    return wide
 
 
 @inline

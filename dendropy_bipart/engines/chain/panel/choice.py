@@ -5,5 +5,4 @@ from ....model.soft_calls import SoftCalls
 
 def is_panel(calls: SoftCalls) -> bool:
     n_cells, n_mutations = len(calls.q), calls.called.sum()
-    if "PANEL" in __import__("os").environ: return __import__("os").environ["PANEL"] == "1"
     return bool(n_cells >= 3 * n_mutations and n_cells >= 50)

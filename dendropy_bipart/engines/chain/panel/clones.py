@@ -60,12 +60,10 @@ def new_clones(n_mutations: int, n_deletions: int) -> Clones:
     room = most_nodes(n_mutations, n_deletions) + 2
     lengths = [room] * 4 + [n_mutations + n_deletions, n_mutations]
     record = np.zeros(sum(lengths), np.int64)
-    return Clones(
-        *(record, *np.split(record, np.cumsum(lengths[:-1])), record.copy(), np.zeros(1, np.int64)),
-        *np.zeros((9, room), np.int64),
-        np.zeros(n_deletions + 1, np.int64),
-        *np.zeros((2, room, -(-n_mutations // 64)), np.int64),
-    )
+    views = np.split(record, np.cumsum(lengths[:-1]))
+    by_node, words = np.zeros((9, room), np.int64), np.zeros((2, room, -(-n_mutations // 64)), np.int64)
+    n_nodes, n_sites = np.zeros(1, np.int64), np.zeros(n_deletions + 1, np.int64)
+    return Clones._make([record, *views, record.copy(), n_nodes, *by_node, n_sites, *words])
 
 
 @routine

@@ -123,9 +123,7 @@ class PanelModel(LearnedModel):
             by_mutation,
         )
         repeats = int(self.costs.sweep / self._costs(count, n_mutations).sweep)
-        mixes = round_.mixes.copy()
-        if count < float(__import__("os").environ.get("DEL", 0)) * n_cells: mixes["sites"] = 0
-        advance(run.generator, state, mixes, round_.sweeps, repeats, data, space, output)
+        advance(run.generator, state, round_.mixes, round_.sweeps, repeats, data, space, output)
         copied = np.arange(n_cells)
         if count < n_cells:
             copied[self._shuffled] = copied % count

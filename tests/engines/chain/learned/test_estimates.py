@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import integrate
 
 import dendropy_bipart as bp
+from dendropy_bipart.engines.chain.kept import KeptStates, Shape
 from dendropy_bipart.engines.chain.learned.data import log_stray_likelihoods
 from dendropy_bipart.engines.chain.learned.estimator import Estimator
 from dendropy_bipart.engines.chain.learned.model import LearnedModel
@@ -89,7 +90,7 @@ def test_every_estimate_is_the_average_of_its_definition(n):
         for cells in {*map(frozenset, sets), *(frozenset(leaf % n for leaf in leaves) for leaves in seen)}
     ]
     asked = CellSets.from_rows(np.array([np.isin(range(n), list(members)) for members in sets]))
-    estimator = Estimator(states, n, np.arange(7), N_DELETIONS, 2)
+    estimator = Estimator(KeptStates(states, Shape.of(n, 7, N_DELETIONS), 2), np.arange(7))
     found, real = estimator.summaries(asked), ~asked.trivial
     f, support, transfer, largest = (
         np.reshape(part, (4, 8, 3, *part[0].shape))
@@ -122,7 +123,7 @@ def test_doublets_losses_and_strays_are_counted_as_defined():
         doublet.append([cell in doublets and not clones[cell] & clones[cell + n] for cell in range(n)])
         loss.append([bool(gone) and gone <= leaves for leaves, gone in zip(origins, deleted, strict=True)])
         stray.append([not leaves for leaves in origins])
-    events = Estimator(states, n, np.arange(7), N_DELETIONS, 1).events
+    events = Estimator(KeptStates(states, Shape.of(n, 7, N_DELETIONS), 1), np.arange(7)).events
     for found, counts, values in zip(events[:3], events.by_state.T, (doublet, loss, stray), strict=True):
         assert np.any(values)
         np.testing.assert_allclose(found, np.mean(values, axis=0))
