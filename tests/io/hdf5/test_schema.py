@@ -179,10 +179,10 @@ def test_checkpoints_of_every_format_version_resume(folder, version, method):
 def test_learned_checkpoints_of_every_format_version_resume(folder, version):
     shutil.copy(FORMATS / f"{version}-learned.checkpoint.h5", "saved.h5")
     genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
-    resumed = bp.annotate(tree, genotypes, checkpoint="saved.h5", precision=0.05)
+    resumed = bp.annotate(tree, genotypes, checkpoint="saved.h5")
     assert (resumed.model, resumed.posterior.seed, resumed.converged) == ("learned", 1, True)
-    stored = bp.load(FORMATS / f"{version}-learned.h5")
-    np.testing.assert_allclose(resumed.clades["support"], stored.clades["support"], atol=0.05)
+    fresh = bp.annotate(tree, genotypes, seed=2)
+    np.testing.assert_allclose(resumed.clades["support"], fresh.clades["support"], atol=0.05)
 
 
 def resumed_after(change, method):

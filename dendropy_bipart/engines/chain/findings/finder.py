@@ -63,7 +63,7 @@ class Finder:
         return CloneTree(
             parent=outline.parent,
             support=self._estimate(support).without(outline.parent < 0),
-            n_cells=np.quantile(sizes, (0.5, 0.025, 0.975), axis=0, method="inverted_cdf").T,
+            n_cells=np.quantile(sizes, (0.5, 0.025, 0.975), axis=0, method="inverted_cdf").T.astype(np.int64),
             of_mutation=of_mutation,
             mutation_probability=self._estimate(self._spread(mutations)).without(of_mutation == NO_CLONE),
             cell_probability=self._estimate(cells.pooled(self._kept.n_runs)),
@@ -75,7 +75,8 @@ class Finder:
         known = np.array_equal(columns, self._ordered)
         tables = np.zeros((3, 3, len(mutations), len(mutations)))
         tables[2, 0] = 1.0
-        tables[:, :, *np.ix_(called, called)] = self._order if known else average_order(self._kept, columns)
+        found = self._order if known else average_order(self._kept, columns)
+        tables[:, :, np.outer(called, called)] = np.reshape(found, (3, 3, -1))
         return Order(*(self._estimate(Average(*table)) for table in tables))
 
     def carried(self) -> Estimate:

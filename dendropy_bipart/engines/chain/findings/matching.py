@@ -62,15 +62,8 @@ def count_matches(states: Indices, shape: Shape, outline: Outline, matches: Matc
         np.zeros((n_deletions + 1, n_clones + 1), np.int64),
     )
     by_node[2:4] = NONE
-    _count(
-        states,
-        shape,
-        outline,
-        by_clone,
-        starts,
-        _Scratch(*by_node, *np.full((2, n_clones), NONE), n_lost),
-        matches,
-    )
+    scratch = _Scratch._make([*by_node, *np.full((2, n_clones), NONE), n_lost])
+    _count(states, shape, outline, by_clone, starts, scratch, matches)
 
 
 @routine

@@ -46,7 +46,7 @@ class Estimator:
         of_cell, single = np.full(sets.n_cells, NONE), np.flatnonzero(sets.size == 1)
         of_cell[sets.cells[sets.start[single]]] = single
         runs = (np.ascontiguousarray(array, np.int64) for array in (sets.cells, sets.start, sets.size))
-        asked = Asked(*runs, of_cell=of_cell, column=self._column)
+        asked = Asked._make([*runs, of_cell, self._column])
 
         def count(states: Indices, which: slice, sums: list[Floats]) -> None:
             count_matches(states, self._shape, asked, new_scratch(self._shape, asked), Counts(*sums))

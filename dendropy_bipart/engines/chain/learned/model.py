@@ -83,7 +83,7 @@ class LearnedModel:
         return self.replica_of(np.ones(self.log_odds.shape, bool))
 
     def replica_of(self, matrix: Bools) -> Records:
-        state = widened(state_of(matrix), *matrix.shape, self._data.n_deletions)
+        state = widened(state_of(matrix), self._data.n_cells, self._data.n_mutations, self._data.n_deletions)
         return np.array((state, self._first_parameters), self._replica)[()]
 
     def as_kept(self, replicas: Records) -> Records:

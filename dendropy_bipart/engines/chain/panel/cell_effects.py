@@ -35,7 +35,7 @@ class CellFit(NamedTuple):
 
 
 def new_cell_fit(data: PanelData) -> CellFit:
-    return CellFit(*aligned_zeros(4, 2, data.calls.shape[1]), aligned_zeros(2, data.n_mutations))
+    return CellFit._make([*aligned_zeros(4, 2, data.calls.shape[1]), aligned_zeros(2, data.n_mutations)])
 
 
 @inline

@@ -92,10 +92,10 @@ def sort_cells(panel: Panel, gains: Gains) -> None:
         gains.sorted_from[node] = gains.sorted_to[node] = n_blocks * LANES
         n_blocks += -(-panel.clones.n_single[node] // LANES) if panel.clones.parent[node] != FREE else 0
     for cell in range(halves.shape[1]):
-        node = np.uint32(halves[0, cell])
-        slot, is_single = gains.sorted_to[node], halves[1, cell] == NONE
+        own = np.uint32(halves[0, cell])
+        slot, is_single = gains.sorted_to[own], halves[1, cell] == NONE
         if is_single:
-            gains.cell_at[np.uint32(slot)], gains.sorted_to[node] = cell, slot + 1
+            gains.cell_at[np.uint32(slot)], gains.sorted_to[own] = cell, slot + 1
         else:
             gains.doublets[n_doublets], n_doublets = cell, n_doublets + 1
     gains.n_doublets[0] = n_doublets

@@ -19,7 +19,7 @@ from .prior import Prior, log_tree
 
 
 class Groups(NamedTuple):
-    count: Ints
+    n_groups: Ints
     number: Ints
     """Nodes by nodes or `NONE`: their group, if it has cells."""
     nodes: Ints
@@ -32,7 +32,7 @@ def new_groups(data: PanelData, clones: Clones) -> Groups:
     room, n_words = clones.arisen.shape
     most = min(data.n_cells, room * (room + 1) // 2)
     return Groups(
-        count=np.zeros(1, np.int64),
+        n_groups=np.zeros(1, np.int64),
         number=np.full((room, room), NONE),
         nodes=np.zeros((most, 2), np.int64),
         log_odds=np.zeros((most, data.n_mutations)),
@@ -42,17 +42,17 @@ def new_groups(data: PanelData, clones: Clones) -> Groups:
 
 @routine
 def clear_groups(groups: Groups) -> None:
-    for group in range(groups.count[0]):
+    for group in range(groups.n_groups[0]):
         groups.number[groups.nodes[group, 0], groups.nodes[group, 1]] = NONE
-    groups.count[0] = 0
+    groups.n_groups[0] = 0
 
 
 @inline
 def group_of(groups: Groups, first: int, second: int) -> int:
     first, second = max(first, second), min(first, second)
     if groups.number[first, second] == NONE:
-        group = groups.number[first, second] = groups.count[0]
-        groups.nodes[group, 0], groups.nodes[group, 1], groups.count[0] = first, second, group + 1
+        group = groups.number[first, second] = groups.n_groups[0]
+        groups.nodes[group, 0], groups.nodes[group, 1], groups.n_groups[0] = first, second, group + 1
         groups.log_odds[group, :] = 0.0
     return groups.number[first, second]
 
@@ -61,7 +61,7 @@ def group_of(groups: Groups, first: int, second: int) -> int:
 def _log_gain(clones: Clones, groups: Groups, adopt: bool) -> float:
     """What the log-likelihood gains if the groups take the genotypes of their nodes, as they do with `adopt`."""
     total = 0.0
-    for group in range(groups.count[0]):
+    for group in range(groups.n_groups[0]):
         first, second = groups.nodes[group, 0], groups.nodes[group, 1]
         for word in range(groups.genotypes.shape[1]):
             new = genotype_word(clones, first, word) | genotype_word(clones, second, word)

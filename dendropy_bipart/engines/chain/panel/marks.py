@@ -210,7 +210,7 @@ def move_marks(
     share = 0.0 if kind != COMPANY else 0.9 if uniform(rng) < 0.4 else 0.7 * uniform(rng)
     remember(clones)
     old = _take(rng, clones, kind, mutation, share, scratch)
-    count, loses = gains.arises.sum(), kind == SITE or scratch.taken[data.n_mutations :].any()
+    count, loses = gains.arises.sum(), kind == SITE or bool(scratch.taken[data.n_mutations :].any())
     dissolved, into, taken, spare = FREE, NONE, 0, len(clones.parent) - 2
     is_bare = old != NONE and clones.parent[old] != NONE
     for node in clones.place:

@@ -101,7 +101,7 @@ class PanelModel(LearnedModel):
         if thread not in self._samples or len(self._samples[thread][0]) != count:
             cells = None if count == self._data.n_cells else self._shuffled[:count]
             others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
-            data = next(others, None) or Reference(new_panel_data(self._data, cells))
+            data: Any = next(others, None) or Reference(new_panel_data(self._data, cells))
             rows = np.arange(count) if cells is None else cells
             self._samples[thread] = rows, data, Reference(new_workspace(data.value))
         return self._samples[thread]

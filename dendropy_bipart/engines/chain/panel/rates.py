@@ -63,10 +63,8 @@ class RateScratch(NamedTuple):
 
 
 def new_rate_scratch(data: PanelData) -> RateScratch:
-    return RateScratch(
-        *(new_panel(data), new_cell_fit(data), *aligned_zeros(3, 2, data.calls.shape[1])),
-        *(*np.zeros((3, 2, data.n_mutations)), *np.zeros((2, 2))),
-    )
+    by_cell, by_mutation = aligned_zeros(3, 2, data.calls.shape[1]), np.zeros((3, 2, data.n_mutations))
+    return RateScratch._make([new_panel(data), new_cell_fit(data), *by_cell, *by_mutation, *np.zeros((2, 2))])
 
 
 @routine
