@@ -147,7 +147,7 @@ from pathlib import Path
 from dendropy_bipart.runtime.parallel import launched_rank
 from dendropy_bipart.scoring.cpu import CpuBackend
 def noting(backend, trees, around=CpuBackend.around):
-    if len(trees) > 50:  # More than climb together.
+    if len(trees) > 250:  # More than climb together.
         Path(f"searched.{launched_rank()}").touch()
     return around(backend, trees)
 CpuBackend.around = noting

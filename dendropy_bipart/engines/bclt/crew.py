@@ -21,6 +21,8 @@ from .weighted_trees import TAIL, WeightedTrees, heaviest
 PARTS = {Weighting.DISTINCT: 2, Weighting.IMPORTANCE: 8}
 _CHUNK_NANOSECONDS, _GPU_BATCH_NANOSECONDS = 5e7, 5e12
 """Nominal work on one core."""
+_CLIMBING_CHUNKS = 5
+"""In a batch on the CPU. With fewer, the work between the steps of a climb shows."""
 _PART_LOGS = 2_000_000
 """The least work on neighbours that is worth sharing out."""
 
@@ -29,7 +31,7 @@ class Crew:
     """Rank 0 calls `sample`, `around` and at last `dismiss`, while the other ranks `serve`.
 
     Random numbers come in *chunks* of samples, and depend on the seed and on where the chunk starts, not
-    on who draws it. A *batch* is the chunks that are worked on together: one on the CPU, many on a GPU.
+    on who draws it. A *batch* is the chunks that are worked on together: few on the CPU, many on a GPU.
     """
 
     def __init__(self, log_odds: Floats, settings: Settings, team: Team, control: Control) -> None:
@@ -46,7 +48,7 @@ class Crew:
         n_cells, width = self._cells.profiles.shape
         nanoseconds = (1000 + 0.2 * n_cells**2 * (n_cells + width)) * (50 if self._climbs else 1)
         self._chunk_size = int(np.clip(_CHUNK_NANOSECONDS / nanoseconds, 2, 50 if self._climbs else 10_000))
-        self._workers, self._batch_chunks = team.workers, 1
+        self._workers, self._batch_chunks = team.workers, _CLIMBING_CHUNKS if self._climbs else 1
         if settings.device == Device.GPU:
             trees = min(self.scorer.batch_size, _GPU_BATCH_NANOSECONDS / nanoseconds)
             self._workers, self._batch_chunks = STREAMS * team.size, 1 + int(trees) // self._chunk_size
