@@ -153,7 +153,7 @@ def test_running_out_is_not_convergence(short_of, monkeypatch):
     if short_of == "memory":
         monkeypatch.setattr(engine, "memory_bytes", lambda: 1e7)
     weak = bp.simulate(40, 10, fp=0.01, fn=0.3, seed=1).genotypes
-    support = bclt(weak, samples=16, max_time=0.3 if short_of == "time" else 60)
+    support = bclt(weak, samples=16, max_time=0.03 if short_of == "time" else 60)
     assert not support.converged
     assert ("time ran out" if short_of == "time" else "than can be kept") in support.posterior.verdict()
 
