@@ -95,6 +95,8 @@ def melanoma(options: argparse.Namespace) -> None:
             "1",
             "--model",
             "published",
+            "--method",
+            "mcmc",
         ]
         ours = best_time(
             lambda: subprocess.run(["dendropy-bipart", *words, "-o", f"{scratch}/o.nex", "-q"], check=True), 1
@@ -133,7 +135,7 @@ def real(options: argparse.Namespace) -> None:
         genotypes, tree = real_data(options, name)
         results = []
         for seed in range(1, options.seeds + 1):
-            results.append(bp.annotate(tree, genotypes, model="published", seed=seed))
+            results.append(bp.annotate(tree, genotypes, model="published", method="mcmc", seed=seed))
             print(
                 f"{name}, {results[-1].provenance['seconds']:.1f} s. {results[-1].posterior.verdict()}",
                 flush=True,

@@ -44,14 +44,13 @@ class Scratch(NamedTuple):
     """Terms over s: a row for each depth in plain blocks, and four for each entry in careful ones."""
     slots: Ints
     """For each entry, the place of its clade among the tape's different clades."""
-    slot_clades: Ints
     slot_rows: Ints
-    """Their rows of the table."""
-    slot_of_clade: Ints
+    """Their rows of the weights and the table."""
+    slot_of_row: Ints
     slot_sums: Floats
 
 
-def new_scratch(n_cells: int) -> Scratch:
+def new_scratch(n_cells: int, n_rows: int) -> Scratch:
     return Scratch(
         sums=aligned_zeros(3 * (n_cells + 1), BLOCK),
         products=aligned_zeros(3 * TAPE_LENGTH, LANES),
@@ -59,9 +58,8 @@ def new_scratch(n_cells: int) -> Scratch:
         exponents=np.zeros(TAPE_LENGTH),
         shares=aligned_zeros(4 * TAPE_LENGTH, BLOCK),
         slots=np.zeros(TAPE_LENGTH, np.int64),
-        slot_clades=np.zeros(TAPE_LENGTH, np.int64),
         slot_rows=np.zeros(TAPE_LENGTH, np.int64),
-        slot_of_clade=np.zeros(2**n_cells + 1, np.int64),
+        slot_of_row=np.zeros(n_rows, np.int64),
         slot_sums=aligned_zeros(TAPE_LENGTH, BLOCK),
     )
 
@@ -89,7 +87,7 @@ def multiply_plain(
     skipped = 1.0 - taken
     for index in range(len(tape)):
         entry = tape[index]
-        total = load(sums, entry.depth, BLOCK) + load(weights, entry.clade, BLOCK)
+        total = load(sums, entry.depth, BLOCK) + load(weights, entry.row, BLOCK)
         if entry.extended:
             store(sums, entry.depth + 1, total)
         lower, upper = halves(fma(total, taken, skipped))
@@ -110,7 +108,7 @@ def spread_plain(tape: Records, n_slots: int, weights: Floats, scratch: Scratch,
     base = gathered = filled(0.0, BLOCK)
     for index in range(len(tape)):
         entry = tape[index]
-        total = base + load(weights, entry.clade, BLOCK)
+        total = base + load(weights, entry.row, BLOCK)
         lower, upper = halves(total)
         both = scratch.terms[index, 0] / (lower * upper)  # One division serves two columns.
         share = joined(both * upper, both * lower)
@@ -156,12 +154,12 @@ def _careful_sum(
     row = 3 * entry.depth
     before = _rows(sums, row)
     old = load(sums, row + 2, BLOCK) if entry.depth else filled(ZERO_EXPONENT, BLOCK)
-    new = load(exponents, entry.clade, BLOCK)
+    new = load(exponents, entry.row, BLOCK)
     exponent = maximum(old, new)
     old_scale, new_scale = power_of_two(old - exponent), power_of_two(new - exponent)
     if entry.depth == 0:
         before = filled(0.0, BLOCK), filled(0.0, BLOCK)
-    high, lost = two_sum(before[0] * old_scale, load(weights, entry.clade, BLOCK) * new_scale)
+    high, lost = two_sum(before[0] * old_scale, load(weights, entry.row, BLOCK) * new_scale)
     total = high, fma(before[1], old_scale, lost)
     _set_rows(sums, row + 3, total)
     store(sums, row + 5, exponent)
@@ -194,5 +192,5 @@ def spread_careful(
     for index in range(len(tape) - 1, -1, -1):
         high, low = _rows(shares, 4 * index)
         old_scale, new_scale = _rows(shares, 4 * index + 2)
-        _add_to_rows(table, 2 * scratch.slot_rows[scratch.slots[index]], (high * new_scale, low * new_scale))
+        _add_to_rows(table, 2 * tape[index].row, (high * new_scale, low * new_scale))
         _add_to_rows(shares, 4 * tape[index].parent, (high * old_scale, low * old_scale))

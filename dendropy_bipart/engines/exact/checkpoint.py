@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...kernels.arrays import Ints
-from .summation import Totals
+from .totals import Totals
 
 
 @dataclass

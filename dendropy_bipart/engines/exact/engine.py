@@ -11,13 +11,13 @@ from ...runtime.control import Control
 from ...runtime.parallel import Team, Unit
 from ...runtime.settings import DEFAULT_TOLERANCE, Settings
 from .checkpoint import ExactCheckpoint
-from .counting import count_trees
-from .limits import MAX_UNPRUNED, check_cells, refuse
+from .counting import count_trees, trees_in_words
+from .limits import check_cells, too_long
 from .normalise import normalise
-from .passes import Pass, Worker, first_units
+from .passes import Pass, Worker
 from .plan import Plan, make_plan
 from .result import ExactPosterior
-from .summation import combine, new_totals, trimmed
+from .totals import no_trees
 from .weights import Columns
 
 _SITTINGS = 100
@@ -32,7 +32,8 @@ def solve(
     if not team.leads:
         _assist(Columns.merge(log_odds), team)
         return None
-    plan = plan or make_plan(Columns.merge(log_odds), settings.allowed_error, team)
+    limit = settings.seconds * (_SITTINGS if control.resuming else 1)
+    plan = plan or make_plan(Columns.merge(log_odds), settings.allowed_error, team, limit)
     target, saved = settings.allowed_error or DEFAULT_TOLERANCE, control.load(ExactCheckpoint)
     pass_ = Pass(plan.threshold, careful=False)
     if saved and (settings.allowed_error or saved.threshold == -math.inf):
@@ -43,7 +44,7 @@ def solve(
     while True:
         run = _Run(plan, pass_, team, control, saved)
         if not note:
-            run.check_time(settings)
+            run.check_time(limit, settings.seconds)
             control.start_clock(settings.seconds, settings.checkpoint_every)
         result = run.finish(note, target)
         rounding = result.error_bound - result.dropped_bound
@@ -62,7 +63,7 @@ def _assist(columns: Columns, team: Team) -> None:
     worker = None
     while (pass_ := team.receive()) is not None:
         if worker is None or worker.pass_ != pass_:
-            worker = Worker(columns, pass_, team, worker.bounds if worker else None)
+            worker = Worker(columns, pass_, team)
         team.drain([], worker.work, lambda amount: True)
         worker.hand_in()
 
@@ -74,11 +75,11 @@ class _Run:
         self, plan: Plan, pass_: Pass, team: Team, control: Control, saved: ExactCheckpoint | None
     ) -> None:
         self._plan, self._pass, self._team, self._control = plan, pass_, team, control
-        self._n_cells, self._pruned = len(plan.columns.log_odds), pass_.threshold > -math.inf
-        self._worker = Worker(plan.columns, pass_, team, plan.bounds if self._pruned else None)
+        self._n_cells, self._pruned = len(plan.columns.log_odds), pass_.prunes
+        self._worker = Worker(plan.columns, pass_, team)
         self._amount = plan.amount if self._pruned else count_trees(self._n_cells)
-        self._queue: list[Unit] = first_units(pass_, self._n_cells, team.workers)
-        self._totals, self._done, self._dropped = trimmed(new_totals(self._worker.weights)), 0.0, 0.0
+        self._queue: list[Unit] = pass_.first_units(self._n_cells, team.workers)
+        self._totals, self._done, self._dropped = no_trees(plan.columns.n_blocks), 0.0, 0.0
         if saved:
             self._queue = [tuple(row[row != -2].tolist()) for row in saved.units]
             self._totals = saved.totals
@@ -87,8 +88,6 @@ class _Run:
 
     def _predict(self) -> float:
         """Time a little of the job. That also compiles, before other ranks could race to write the cache."""
-        if self._n_cells > MAX_UNPRUNED and not self._pruned:
-            return self._plan.seconds / self._team.workers
         short = self._plan.seconds < 0.5
         pace = self._worker.pace(glance=short)
         seconds = self._plan.seconds if short else pace * max(self._amount - self._done, 0)
@@ -96,17 +95,13 @@ class _Run:
             max(seconds, self._plan.seconds / 2) if self._pruned and not self._done else seconds
         ) / self._team.workers
 
-    def check_time(self, settings: Settings) -> None:
-        sittings = _SITTINGS if self._control.resuming else 1
-        endless = self._n_cells > MAX_UNPRUNED and not self._pruned
-        if endless or (self._seconds > settings.seconds * sittings and not self._done):
-            raise refuse(self._n_cells, self._seconds, self._team, settings.seconds)
+    def check_time(self, limit: float, sitting: float) -> None:
+        if self._seconds > limit and not self._done:
+            raise too_long(self._n_cells, self._seconds, self._team, sitting)
 
     def finish(self, note: str, tolerance: float) -> ExactPosterior:
         control, verb = self._control, "Searching" if self._pruned else "Summing over"
-        stage = (
-            f"{note}{verb} {count_trees(self._n_cells):,} trees, about {duration(max(self._seconds, 0.1))}"
-        )
+        stage = f"{note}{verb} {trees_in_words(self._n_cells)}, about {duration(max(self._seconds, 0.1))}"
 
         def go_on(amount: float) -> bool:
             self._done += amount
@@ -119,7 +114,8 @@ class _Run:
             self._team.drain(self._queue, self._worker.work, go_on)
             handed = self._worker.hand_in()
             assert handed is not None
-            self._totals, self._dropped = combine(handed[0], self._totals), self._dropped + handed[1]
+            self._totals = self._worker.add(self._totals, handed[0])
+            self._dropped += handed[1]
             if (
                 self._queue or time.monotonic() - started > 10
             ):  # A long pass survives a failure to write the result.
@@ -143,5 +139,5 @@ class _Run:
         for row, unit in zip(units, self._queue, strict=True):
             row[: len(unit)] = unit
         return ExactCheckpoint(
-            self._pass.threshold, self._pass.careful, units, self._done, self._dropped, trimmed(self._totals)
+            self._pass.threshold, self._pass.careful, units, self._done, self._dropped, self._totals
         )

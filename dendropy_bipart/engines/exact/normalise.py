@@ -6,10 +6,11 @@ import numpy as np
 
 from ...kernels.arrays import Floats, Ints
 from .result import ExactPosterior
-from .summation import MAGNITUDE, NEGLIGIBLE, Totals, Z, with_room
+from .summation import NEGLIGIBLE
 from .support_sums import DENOMINATOR, add_flat_nodes
+from .totals import MAGNITUDE, Totals, Z
 from .walk import TAPE_LENGTH
-from .weights import Columns, Weights, fill_rows, trivial_masks
+from .weights import Columns, Weights, fill_rows, trivial_masks, with_rows
 
 _UNIT = 2.0**-53
 _SMALLEST = 1e-200
@@ -25,7 +26,7 @@ def rounding_drift(
     a total; careful arithmetic leaves only errors of second order.
     """
     relative = 1.01 * _UNIT * ((n_mutations + 1) * n_cells + 2 * TAPE_LENGTH + 32)
-    sums = 8 * (n_terms + 2**n_cells) * (_UNIT**2 + NEGLIGIBLE)
+    sums = 8 * n_terms * (_UNIT**2 + NEGLIGIBLE)
     return ((16 * relative**2 if careful else relative) + sums) * cancellation
 
 
@@ -39,7 +40,8 @@ def normalise(
     mantissa, exponent = math.frexp(z)
     log_z = math.log(mantissa) + float(exponent + totals.scale[0]) * math.log(2)
     careful = len(weights.exponents) == len(weights.values)
-    drift = rounding_drift(n_cells, n_mutations, totals.n_terms[0], magnitude / z, careful=careful)
+    n_terms = totals.n_terms[0] + len(totals.sets)
+    drift = rounding_drift(n_cells, n_mutations, n_terms, magnitude / z, careful=careful)
     dropped = math.exp(min(log_dropped - log_z, 0.0))
     # Rounding enters Z once, a numerator at most twice, and the nudge below once; pruning enters Z and a
     # numerator once each. The weights' own errors, 5 units at most, are not multiplied by cancellation,
@@ -47,13 +49,14 @@ def normalise(
     sound = 1 - drift - dropped
     bound = (4 * drift + 2 * dropped) / sound + (3 * n_mutations + 16) * _UNIT if sound > 0.01 else 1.0
 
-    trivial = trivial_masks(n_cells)
-    masks = np.union1d(np.flatnonzero(totals.row_of[:-1] >= 0), trivial)
-    sources = np.where(np.isin(masks, trivial), 2**n_cells, masks)
-    probability = _probabilities(with_room(totals, 1), weights, masks, sources, z)[:, : len(columns.counts)]
-    sums = totals.support.copy()
-    add_flat_nodes(totals.flat, np.zeros(len(sums), np.int64), sums)
-    support = sums[masks].sum(axis=1) / DENOMINATOR / z
+    trivial, held = trivial_masks(n_cells), totals.row_of[:-1] >= 0
+    masks = np.union1d(totals.sets[held], trivial)
+    clades = np.searchsorted(masks, totals.sets[held])
+    rows, sums = np.full(len(masks), totals.row_of[-1]), np.zeros((len(masks), 2))
+    rows[clades], sums[clades] = totals.row_of[:-1][held], totals.support[held]
+    probability = _probabilities(totals, weights, masks, rows, z)[:, : len(columns.counts)]
+    add_flat_nodes(totals.sets, totals.flat, masks, sums)
+    support = sums.sum(axis=1) / DENOMINATOR / z
     # The chance that some mutation seeds a clade lies between the largest f and their sum. Those keep
     # their relative accuracy, so a nudge towards them gives a tiny support its right order of magnitude.
     nudged = np.clip(support, probability.max(axis=1), np.einsum("sc,c->s", probability, columns.counts))
@@ -63,7 +66,7 @@ def normalise(
         masks=masks,
         probability=probability,
         column=columns.of_mutation,
-        support=np.where(sources == masks, support, np.nan),
+        support=np.where(np.isin(masks, trivial), np.nan, support),
         log_z=min(0.0, log_z + columns.log_scale),
         error_bound=min(bound, 1.0),
         tolerance=tolerance,
@@ -71,13 +74,14 @@ def normalise(
     )
 
 
-def _probabilities(totals: Totals, weights: Weights, masks: Ints, sources: Ints, z: float) -> Floats:
+def _probabilities(totals: Totals, weights: Weights, masks: Ints, rows: Ints, z: float) -> Floats:
+    weights, trivial = with_rows(weights, len(masks) + 1), rows == totals.row_of[-1]
     fill_rows(weights, masks)
     n_blocks, _, width = weights.values.shape
     probability = np.empty((len(masks), n_blocks, width))
     for block in range(n_blocks):
-        share = weights.values[block, masks] * (totals.table[block, totals.row_of[sources]].sum(axis=1) / z)
-        if block < len(weights.exponents):
-            share *= np.exp2(weights.exponents[block, masks] - weights.exponents[block, sources])
+        share = weights.values[block, 1:] * (totals.table[block, rows].sum(axis=1) / z)
+        if block < len(weights.exponents):  # The trivial clades' row is in the units of their summed weight.
+            share[trivial] *= np.exp2(weights.exponents[block, 1:][trivial] - weights.exponents[block, 0])
         probability[:, block] = np.where(share < _SMALLEST, 0.0, np.minimum(share, 1.0))
     return probability.reshape(len(masks), -1)

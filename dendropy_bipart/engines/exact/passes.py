@@ -1,25 +1,27 @@
 """One pass over the trees, as work units that any thread of any rank can take."""
 
-import functools
-import itertools
+import threading
 import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...runtime.parallel import Team, Unit
-from .bounds import Bounds, new_bounds
+from .bounds import new_bounds
+from .branches import DROPPED, EFFORT, Stack, new_stack
 from .counting import count_trees
-from .limits import nominal_seconds_per_tree
-from .plan import SECONDS_PER_EFFORT
-from .search import DROPPED, EFFORT, WHOLE, Search
-from .summation import Summation, Totals, combine, new_totals, trimmed
+from .limits import SECONDS_PER_EFFORT, nominal_seconds_per_tree
+from .memory import check_memory
+from .search import search
+from .summation import Summation, tally_size
+from .totals import Totals, combine, no_trees
+from .units import WHOLE_SEARCH, rest_of_search, rest_of_stretch, stretches
 from .walk import TAPE_LENGTH
 from .weights import Columns
 
-UNIT_SECONDS = 0.05
-_SHARES = (0.6, 0.25, 0.1, 0.05)
-"""Of a full pass, for each worker's first units: smaller ones even out the end."""
+UNIT_SECONDS = 0.025
+_HASTE = 8
+"""While work is scarce, a search is split after this fraction of a unit's time, as its pieces are very unequal."""
 
 
 @dataclass(frozen=True)
@@ -28,76 +30,84 @@ class Pass:
     """The log of the largest bound to drop; minus infinity to sum over every tree."""
     careful: bool
 
+    @property
+    def prunes(self) -> bool:
+        return self.threshold > -np.inf
 
-def first_units(pass_: Pass, n_cells: int, workers: int) -> list[Unit]:
-    """The units of a new pass, the first to be dealt last. A full pass's are (first tree, count)."""
-    if pass_.threshold > -np.inf:
-        return [WHOLE]
-    n_trees = count_trees(n_cells)
-    shares = np.repeat(_SHARES, min(workers, 1 + n_trees // TAPE_LENGTH))
-    cuts = [int(cut * n_trees) // TAPE_LENGTH * TAPE_LENGTH for cut in np.cumsum(shares)[:-1] / shares.sum()]
-    return [
-        (first, stop - first) for stop, first in itertools.pairwise(sorted({0, *cuts, n_trees}, reverse=True))
-    ]
-
-
-def rest_of_run(unit: Unit, done: int, *, split: bool) -> list[Unit]:
-    first, count = unit[0] + done, unit[1] - done
-    half = count // 2 if split and count > done / 4 else 0
-    return [piece for piece in ((first + half, count - half), (first, half)) if piece[1]]
+    def first_units(self, n_cells: int, workers: int) -> list[Unit]:
+        return [WHOLE_SEARCH] if self.prunes else stretches(n_cells, workers)
 
 
 class Worker:
     """One rank's side of a pass."""
 
-    def __init__(self, columns: Columns, pass_: Pass, team: Team, bounds: Bounds | None) -> None:
+    def __init__(self, columns: Columns, pass_: Pass, team: Team) -> None:
         self.pass_, self._team, self.weights = pass_, team, columns.weights(careful=pass_.careful)
-        self.bounds = bounds or (new_bounds(columns, team) if pass_.threshold > -np.inf else None)
+        self._columns, self._n_cells, self._lock = columns, len(columns.log_odds), threading.Lock()
+        self._bounds = new_bounds(columns) if pass_.prunes else None
         seconds = max(UNIT_SECONDS, 4e-4 * team.workers)  # So that rank 0 can keep up with the mail.
         seconds /= 3 if pass_.careful or columns.n_extreme else 1
         self.trees_per_unit = max(TAPE_LENGTH, int(seconds / nominal_seconds_per_tree(len(columns.counts))))
         self.effort_per_unit = seconds / SECONDS_PER_EFFORT
+        self._start_again()
+
+    def _start_again(self) -> None:
         self._sums: dict[int, Summation] = {}
-        self._searches: dict[int, Search] = {}
+        self._stacks: dict[int, Stack] = {}
+        self._totals = no_trees(len(self.weights.values))
 
     def work(self, thread: int, unit: Unit, split: bool) -> tuple[list[Unit], float]:
         if thread not in self._sums:
-            self._sums[thread] = Summation(self.weights)
+            self._sums[thread] = Summation(self.weights, self._keep)
         summation = self._sums[thread]
-        if self.bounds is None:
+        if self._bounds is None:
             count = min(unit[1], self.trees_per_unit)
             summation.add_trees(unit[0], count)
-            return rest_of_run(unit, count, split=split), count
-        if thread not in self._searches:
-            self._searches[thread] = Search(self.bounds, self.pass_.threshold)
-        search = self._searches[thread]
-        before = search.sums[EFFORT]
-        pieces = search.work(unit, self.effort_per_unit, summation, split=split)
-        return pieces, float(search.sums[EFFORT] - before)
+            return rest_of_stretch(unit, count, split=split), count
+        if thread not in self._stacks:
+            self._stacks[thread] = new_stack(self._bounds, self.pass_.threshold)
+        stack, (floor, last, *path) = self._stacks[thread], unit
+        before, effort = stack.counts[EFFORT], self.effort_per_unit / (_HASTE if split else 1)
+        levels = search(stack, summation, np.array(path), floor, last, effort)
+        return rest_of_search(unit, levels, split=split), float(stack.counts[EFFORT] - before)
+
+    def add(self, one: Totals, other: Totals, places: int = 0) -> Totals:
+        """Their sum, if memory allows. The plan has checked as much as one tally holds."""
+        if not one.n_terms[0] and not places:
+            return other
+        rows, sets = one.table.shape[1] + other.table.shape[1], len(one.sets) + len(other.sets)
+        size = tuple(min(count, 2**self._n_cells) for count in (rows, max(sets, places)))
+        if np.greater(size, tally_size(self._n_cells)).any():
+            check_memory(self._columns, self._team, *size)
+        return combine(one, other)
+
+    def _keep(self, totals: Totals, places: int) -> None:
+        with self._lock:
+            self._totals = self.add(self._totals, totals, places)
 
     def pace(self, *, glance: bool) -> float:
         """Seconds for each tree, or each unit of effort, from trial units whose sums are thrown away."""
-        n_trees, whole = count_trees(len(self.weights.log_odds)), (self.trees_per_unit, self.effort_per_unit)
+        n_trees, whole = count_trees(self._n_cells), (self.trees_per_unit, self.effort_per_unit)
         self.trees_per_unit, self.effort_per_unit = (1, 1.0) if glance else (whole[0] // 20, whole[1] / 5)
         units = (
-            [WHOLE]
-            if self.bounds
+            [WHOLE_SEARCH]
+            if self._bounds
             else [(part * n_trees // 8, n_trees // 8 or 1) for part in range(1 if glance else 8)]
         )
         for _ in range(1 if glance else 2):  # The first round pays for compiling and for fresh memory.
             started = time.perf_counter()
-            amount = sum(self.work(0, unit, False)[1] for unit in units)
+            left, amounts = zip(*(self.work(0, unit, False) for unit in units), strict=True)
             seconds = time.perf_counter() - started
-        combine(self._sums[0].totals, new_totals(self.weights))
-        (self.trees_per_unit, self.effort_per_unit), self._sums, self._searches = whole, {}, {}
-        return seconds / amount
+            units = [unit for pieces in left for unit in pieces] or units
+        combine(self._totals, self._totals)
+        self.trees_per_unit, self.effort_per_unit = whole
+        self._start_again()
+        return seconds / sum(amounts)
 
     def hand_in(self) -> tuple[Totals, float] | None:
         """Gather on rank 0 all totals and dropped bounds since the last time, and start again from zero."""
-        parts = [part.totals for part in self._sums.values()] or [new_totals(self.weights)]
-        dropped = float(sum(search.sums[DROPPED] for search in self._searches.values()))
-        self._sums, self._searches = {}, {}
-        mine = trimmed(functools.reduce(combine, parts)), dropped
-        return self._team.reduce(
-            mine, lambda one, other: (trimmed(combine(one[0], other[0])), one[1] + other[1])
-        )
+        while self._sums:
+            self._keep(self._sums.popitem()[1].totals(), 0)
+        mine = self._totals, float(sum(stack.counts[DROPPED] for stack in self._stacks.values()))
+        self._start_again()
+        return self._team.reduce(mine, lambda one, other: (self.add(one[0], other[0]), one[1] + other[1]))

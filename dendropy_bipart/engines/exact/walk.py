@@ -17,8 +17,7 @@ import numpy as np
 from ...kernels.arrays import Floats, Ints, Records
 from ...kernels.bits import count_bits, lowest_bit
 from ...kernels.jit import inline, kernel
-from .counting import count_forests, count_trees
-from .limits import MAX_UNPRUNED
+from .counting import MAX_UNPRUNED, count_forests, count_trees
 
 TAPE_LENGTH = 512
 
@@ -28,9 +27,13 @@ _OPENING = np.dtype([("node", "i8"), ("cells", "i8"), ("children", "i8")])
 _LEVEL = np.dtype(
     [(name, "i8") for name in ("clade", "node", "open", "untried", "cursor", "entry")] + [("mu", "f8")]
 )
-# `extended`: the next entry is this one's child. `completes`: the ancestors of which it is the last.
+# The first entry stands for the trivial clades, and has 0 for its clade and node.
+# `row` is that of the clade's weights. `extended`: the next entry is this one's child.
+# `completes`: the ancestors of which it is the last.
 _ENTRY = np.dtype(
-    [(name, "i4") for name in ("clade", "node", "parent", "depth", "extended", "completes")] + [("mu", "f8")]
+    [("clade", "i8"), ("node", "i8"), ("mu", "f8"), ("row", "i2"), ("parent", "i2")]
+    + [(name, "i1") for name in ("depth", "extended", "completes")],
+    align=True,
 )
 
 
@@ -114,8 +117,7 @@ def seek(walk: Walk, position: int) -> int:
     n_cells = len(walk.node_factor) - 1
     everyone = (1 << n_cells) - 1
     star = walk.levels[0]
-    # The star's "clade" is the row after all sets of cells, which holds the trivial clades' weight.
-    star.clade, star.node, star.cursor, star.mu = everyone + 1, 0, 0, walk.node_factor[n_cells]
+    star.clade, star.node, star.cursor, star.mu = 0, 0, 0, walk.node_factor[n_cells]
     star.open = star.untried = _open(walk, 0, everyone, everyone, n_cells)
     depth = 0
     while position:

@@ -1,4 +1,4 @@
-"""The weight of every set of cells in every distinct column, laid out for the kernels.
+"""The weights of sets of cells in every distinct column, laid out for the kernels.
 
 A set's weight is its probability over that of the column's likeliest set, so at most 1. Columns go in
 blocks of `BLOCK`. In a *plain* block weights are doubles. In a *careful* block each has an exponent of
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.arrays import Floats, Ints, aligned_zeros, distinct_columns, pad_columns
-from ...kernels.jit import inline, kernel
+from ...kernels.jit import inline, kernel, routine
 from ...kernels.simd import fma, power_of_two
 from ...kernels.wide import LN2, LN2_ERROR, ZERO_EXPONENT
 from .double_double import Pair, add, two_sum
@@ -26,7 +26,7 @@ _PLAIN_RANGE = 240 * math.log(2)
 
 class Weights(NamedTuple):
     values: Floats
-    """(blocks, 2^n + 1, BLOCK). The last row sums the trivial clades; others are filled on first use."""
+    """(blocks, rows, BLOCK). Row 0 sums the trivial clades, and `fill_row` gives any other to a set."""
     exponents: Floats
     """The same shape, for the careful blocks, which come first."""
     steps: Ints
@@ -51,12 +51,7 @@ class Columns:
     @classmethod
     def merge(cls, log_odds: Floats) -> "Columns":
         distinct, which, counts = distinct_columns(log_odds)
-        if_absent, if_present = np.maximum(distinct, 0), np.maximum(-distinct, 0)
-        costs = [
-            np.where(members[:, None], if_present, if_absent).sum(0)
-            for members in _trivial_sets(len(distinct))
-        ]
-        depths = np.min(costs, axis=0)
+        depths = trivial_costs(distinct).min(axis=0)
         extreme = depths > _PLAIN_RANGE
         order = np.lexsort((-counts, ~extreme))
         return cls(
@@ -73,10 +68,10 @@ class Columns:
         return -math.fsum(np.log1p(np.exp(-np.abs(self.log_odds))).sum(0) * self.counts)
 
     def weights(self, *, careful: bool) -> Weights:
+        """With only the row of the trivial clades."""
         n_cells, log_odds = len(self.log_odds), pad_columns(self.log_odds, BLOCK, -np.inf)
-        shape = (2**n_cells + 1, BLOCK)
-        values = aligned_zeros(self.n_blocks, *shape)
-        exponents = aligned_zeros(self.n_blocks if careful else -(-self.n_extreme // BLOCK), *shape)
+        values = aligned_zeros(self.n_blocks, 1, BLOCK)
+        exponents = aligned_zeros(self.n_blocks if careful else -(-self.n_extreme // BLOCK), 1, BLOCK)
         counts, depths = (
             pad_columns(array, BLOCK).reshape(-1, BLOCK) for array in (self.counts, self.depths)
         )
@@ -90,12 +85,22 @@ class Columns:
         return weights
 
 
+def with_rows(weights: Weights, n_rows: int) -> Weights:
+    """A copy of the trivial clades' row, with room after it."""
+    values, exponents = (aligned_zeros(len(array), n_rows, BLOCK) for array in weights[:2])
+    values[:, 0], exponents[:, 0] = weights.values[:, 0], weights.exponents[:, 0]
+    return weights._replace(values=values, exponents=exponents)
+
+
 def trivial_masks(n_cells: int) -> Ints:
     return np.unique([0, *(1 << np.arange(n_cells)), 2**n_cells - 1])
 
 
-def _trivial_sets(n_cells: int) -> np.ndarray:
-    return np.vstack([np.zeros(n_cells), np.eye(n_cells), np.ones(n_cells)]).astype(bool)
+def trivial_costs(log_odds: Floats) -> Floats:
+    """Minus the log weight of each trivial clade, in each column."""
+    if_absent, if_present = np.maximum(log_odds, 0), np.maximum(-log_odds, 0)
+    sets = np.vstack([np.zeros(len(log_odds)), np.eye(len(log_odds)), np.ones(len(log_odds))])
+    return np.array([np.where(members[:, None], if_present, if_absent).sum(0) for members in sets])
 
 
 def _powering(counts: Ints, ranges: Floats) -> tuple[Ints, Floats]:
@@ -143,18 +148,18 @@ def _set(weights: Weights, row: int, column: int, mantissa: float, exponent: flo
         weights.values[block, row, lane] = mantissa * power_of_two(exponent)
 
 
-@kernel
-def fill_row(weights: Weights, cells: int) -> None:
-    """Threads may do this at once: they write the same values."""
+@routine
+def fill_row(weights: Weights, row: int, cells: int) -> None:
     for column in range(weights.log_odds.shape[1]):
         mantissa, exponent = _weight(weights.log_odds, column, cells)
-        _set(weights, cells, column, mantissa, exponent)
+        _set(weights, row, column, mantissa, exponent)
 
 
 @kernel
 def fill_rows(weights: Weights, masks: Ints) -> None:
-    for cells in masks:
-        fill_row(weights, cells)
+    """From row 1 on."""
+    for index, cells in enumerate(masks):
+        fill_row(weights, index + 1, cells)
 
 
 @kernel
@@ -168,4 +173,4 @@ def _fill_trivial(weights: Weights, masks: Ints, scratch: Floats) -> None:
         total: Pair = (0.0, 0.0)
         for index in range(len(masks)):
             total = add(total, (mantissas[index] * power_of_two(exponents[index] - largest), 0.0))
-        _set(weights, weights.values.shape[1] - 1, column, total[0], largest)
+        _set(weights, 0, column, total[0], largest)

@@ -111,15 +111,18 @@ def checkpoints() -> dict[str, Layout]:
     from ...engines.bclt.weighted_trees import WeightedTrees
     from ...engines.chain.chain import Chain, LearnedChain, PanelChain
     from ...engines.exact.checkpoint import ExactCheckpoint
-    from ...engines.exact.summation import Totals
+    from ...engines.exact.totals import Totals
 
-    def make_totals(row_of: Ints, **sums: Any) -> Totals:
-        return Totals(row_of=row_of[:-1], n_rows=row_of[-1:], **sums)
+    def make_totals(sets: Ints | None, **sums: Any) -> Totals:
+        """Before format 3, every set had a place."""
+        return Totals(sets=np.arange(len(sums["support"])) if sets is None else sets, **sums)
 
     totals = Layout(
         make_totals,
         *("scale", "scalars", "support", "flat", "table", "n_terms"),
-        Key("row_of", write=lambda rows: np.append(rows, np.sum(rows >= 0))),  # The rows in use stand last.
+        # The number of rows stands last.
+        Key("row_of", read=lambda rows: rows[:-1], write=lambda rows: np.append(rows, np.sum(rows >= 0))),
+        Key("sets", since=3),
     )
     return {
         "exact": Layout(

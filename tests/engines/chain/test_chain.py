@@ -283,7 +283,7 @@ def test_all_of_the_melanoma_data(real_data):
     folder = real_data / "melanoma"
     genotypes = bp.read_genotypes(folder / "matrix.tsv", fp=1e-4, fn=0.075)
     support, published = (
-        bp.annotate(bp.read_tree(folder / "tree.nwk"), genotypes, model="published", seed=1),
+        bp.annotate(bp.read_tree(folder / "tree.nwk"), genotypes, model="published", method="mcmc", seed=1),
         read_tsv(folder / "published.tsv"),
     )
     found = support.query(zip(published["clade"].str.split(","), published["mutation"], strict=True))

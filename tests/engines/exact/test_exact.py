@@ -214,9 +214,11 @@ def test_two_conflicting_clades_tied_at_one_half_both_stay_out():
 
 
 def test_a_job_that_cannot_finish_is_refused_with_a_remedy():
-    log_odds = np.random.default_rng(5).normal(size=(40, 50))
-    with pytest.raises(bp.InputError, match=r"at most 20 cells.*--method mcmc"):
+    log_odds = np.random.default_rng(5).normal(size=(63, 50))
+    with pytest.raises(bp.InputError, match=r"at most 62 cells.*--method mcmc"):
         solve(log_odds)
+    with pytest.raises(bp.InputError, match=r"e\+\d+ trees on 30 cells would take over 1,000 years.*mcmc"):
+        solve(log_odds[:30], max_time=math.inf)
     with pytest.raises(bp.InputError, match=r"would take about .*--max-time.*mpirun on [\d,]+ cores"):
         solve(log_odds[:12], max_time=5, tolerance=0)
 

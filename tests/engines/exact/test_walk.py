@@ -1,12 +1,11 @@
 """The walk visits every tree once, with the right mu, from any starting point."""
 
-import math
 from itertools import accumulate, pairwise
 
 import pytest
 
 from dendropy_bipart.engines.exact.counting import count_trees
-from dendropy_bipart.engines.exact.passes import Pass, first_units
+from dendropy_bipart.engines.exact.units import stretches
 from dendropy_bipart.engines.exact.walk import new_walk, record, seek
 
 from ... import definitions as literal
@@ -58,5 +57,5 @@ def test_first_level_partitions_follow_one_another():
 @pytest.mark.parametrize("workers", [1, 7, 1024])
 @pytest.mark.parametrize("n", [1, 3, 8, 16])
 def test_the_first_units_cover_every_tree_once(n, workers):
-    units = sorted(first_units(Pass(-math.inf, careful=False), n, workers))
+    units = sorted(stretches(n, workers))
     assert [first for first, _ in units] + [count_trees(n)] == [0, *accumulate(count for _, count in units)]
