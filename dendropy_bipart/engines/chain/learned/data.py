@@ -68,12 +68,11 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
     offsets = pad_columns(logits - centres[:, None], WIDTH)
     if least_calls is None:
         least_calls = 0 if calls.fixed else int(min(2, (soft > 0.5).sum(axis=0).min(), n_cells - 1))
-    unlisted = least_calls / ((soft != 0.5).sum(axis=0) + 1)
     return Data(
         n_cells=n_cells,
         n_mutations=n_mutations,
         calls=pad_columns(soft, WIDTH, 0.5),
-        log_stray=pad_columns(log_stray_likelihoods(soft) - np.log1p(-unlisted), WIDTH),
+        log_stray=pad_columns(log_stray_likelihoods(soft) + log_stray_listing(soft, least_calls), WIDTH),
         observed=np.abs(2 * soft - 1).mean(axis=1),
         least_calls=least_calls,
         centres=np.clip(centres, LEAST_LOGIT, GREATEST_LOGITS) if learns_rates else centres,
@@ -87,6 +86,11 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         doublet_prior=np.array(DOUBLET_PRIOR),
         deletion_prior=np.array(DELETION_PRIOR),
     )
+
+
+def log_stray_listing(soft: Floats, least_calls: int) -> Floats:
+    """Minus the log of the chance that each column is listed, if it is stray."""
+    return -np.log1p(-least_calls / ((soft != 0.5).sum(axis=0) + 1))
 
 
 def log_stray_likelihoods(soft: Floats) -> Floats:

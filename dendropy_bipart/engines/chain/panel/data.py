@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, logit
 
 from ....kernels.arrays import Floats, Ints, pad_columns
-from ..learned.data import Data, log_stray_likelihoods
+from ..learned.data import Data, log_stray_likelihoods, log_stray_listing
 from .lanes import LANES
 
 
@@ -18,6 +18,8 @@ class PanelData(NamedTuple):
     calls: Floats
     """Mutations by cells."""
     log_stray: Floats
+    stray_listing: Floats
+    """What the conditioning adds to that."""
     call_logits: Floats
     call_errors: Floats
     """The logit of the share of calls in each column, and about its standard error."""
@@ -40,7 +42,7 @@ class PanelData(NamedTuple):
 
 def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
     """Of all cells, or of a sample of them. A site needed no call in a sample to be listed."""
-    n_mutations = data.n_mutations
+    n_mutations, least_calls = data.n_mutations, data.least_calls if cells is None else 0
     soft = data.calls[slice(None) if cells is None else cells, :n_mutations]
     called, seen = (soft > 0.5).sum(axis=0) + 0.5, (soft != 0.5).sum(axis=0) + 1.0
     weights = data.deletion_prior[:, None]
@@ -49,10 +51,11 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
         n_mutations=n_mutations,
         calls=pad_columns(soft.T, LANES, 0.5),
         log_stray=data.log_stray[:n_mutations].copy() if cells is None else log_stray_likelihoods(soft),
+        stray_listing=log_stray_listing(soft, least_calls),
         call_logits=logit(called / seen),
         call_errors=np.sqrt(1 / called + 1 / (seen - called)),
         observed=pad_columns(data.observed if cells is None else data.observed[cells], LANES),
-        least_calls=data.least_calls if cells is None else 0,
+        least_calls=least_calls,
         centres=data.centres,
         scales=data.scales,
         offsets=data.offsets[:, :n_mutations].copy(),

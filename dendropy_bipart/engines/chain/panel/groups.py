@@ -141,25 +141,32 @@ def _reverse(rng: Generator, clones: Clones, node: int) -> float:
 
 
 @routine
+def propose_nodes(rng: Generator, clones: Clones, losses: bool) -> float:
+    """Returns the log of the Hastings ratio. With `losses`, a proposal may make or unmake a deletion."""
+    n_nodes = clones.n_nodes[0]
+    if n_nodes < 2:
+        return -math.inf
+    node, target = clones.order[1 + below(rng, n_nodes - 1)], clones.order[below(rng, n_nodes)]
+    if target == clones.parent[node]:
+        return _reverse(rng, clones, node) if losses else -math.inf
+    if is_under(clones, target, node):
+        return -math.inf
+    if losses and uniform(rng) < 0.3:
+        return _regraft_alike(rng, clones, node, target)
+    clones.parent[node] = target
+    return 0.0
+
+
+@routine
 def move_nodes(
     rng: Generator, clones: Clones, data: PanelData, prior: Prior, most: int, losses: bool, groups: Groups
 ) -> None:
-    """At most `most` Metropolis steps. With `losses`, they may make and unmake deletions."""
+    """At most `most` Metropolis steps."""
     n_nodes, current = clones.n_nodes[0], log_tree(clones, data, prior)
     _log_gain(clones, groups, True)
-    for _ in range(min(most, n_nodes * (n_nodes - 1))):
-        node, target = clones.order[1 + below(rng, n_nodes - 1)], clones.order[below(rng, n_nodes)]
-        reverses = losses and target == clones.parent[node]
-        if not reverses and (target == clones.parent[node] or is_under(clones, target, node)):
-            continue
+    for _ in range(min(most, 4 * n_nodes * (n_nodes - 1))):
         remember(clones)
-        log_ratio = 0.0
-        if reverses:
-            log_ratio = _reverse(rng, clones, node)
-        elif losses and uniform(rng) < 0.3:
-            log_ratio = _regraft_alike(rng, clones, node, target)
-        else:
-            clones.parent[node] = target
+        log_ratio = propose_nodes(rng, clones, losses)
         if log_ratio > -math.inf:
             refresh(clones)
             proposed = log_tree(clones, data, prior)

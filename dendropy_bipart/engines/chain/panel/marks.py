@@ -83,10 +83,23 @@ def _log_stray_proposal(panel: Panel, data: PanelData, mutation: int) -> float:
     return math.log(total / 3)
 
 
+@inline
+def draw_share(rng: Generator, kind: int) -> float:
+    """Of a mark's company that goes with it."""
+    return 0.0 if kind != COMPANY else 0.9 if uniform(rng) < 0.4 else 0.7 * uniform(rng)
+
+
 @routine
-def _take(
-    rng: Generator, clones: Clones, kind: int, mutation: int, share: float, scratch: MarkScratch
-) -> int:
+def is_bare(clones: Clones, node: int) -> bool:
+    """Whether a node below the root has lost its last mark."""
+    bare = node != NONE and clones.parent[node] != NONE
+    for place in clones.place:
+        bare &= place != node
+    return bare
+
+
+@routine
+def take(rng: Generator, clones: Clones, kind: int, mutation: int, share: float, scratch: MarkScratch) -> int:
     """Take marks off the tree, and return where they were. Each of a mark's company goes with chance `share`."""
     gains, taken, n_mutations = scratch.gains, scratch.taken, len(clones.deletion)
     pivot, spared = n_mutations + clones.deletion[mutation], len(clones.n_sites) - 1
@@ -112,7 +125,7 @@ def _take(
 
 
 @routine
-def _dissolve(clones: Clones, node: int, splits: Splits) -> None:
+def dissolve(clones: Clones, node: int, splits: Splits) -> None:
     parent = clones.parent[node]
     for other in clones.order[: clones.n_nodes[0]]:
         splits.joins[other] = clones.parent[other] == node
@@ -207,17 +220,14 @@ def move_marks(
     clones, gains, splits, choices = panel.clones, scratch.gains, scratch.splits, scratch.choices
     if kind == COMPANY and clones.place[mutation] == NONE:
         return
-    share = 0.0 if kind != COMPANY else 0.9 if uniform(rng) < 0.4 else 0.7 * uniform(rng)
+    share = draw_share(rng, kind)
     remember(clones)
-    old = _take(rng, clones, kind, mutation, share, scratch)
+    old = take(rng, clones, kind, mutation, share, scratch)
     count, loses = gains.arises.sum(), kind == SITE or bool(scratch.taken[data.n_mutations :].any())
     dissolved, into, taken, spare = FREE, NONE, 0, len(clones.parent) - 2
-    is_bare = old != NONE and clones.parent[old] != NONE
-    for node in clones.place:
-        is_bare &= node != old
-    if is_bare:
+    if is_bare(clones, old):
         dissolved, into, taken = old, clones.parent[old], degree_of(clones, old)
-        _dissolve(clones, old, splits)
+        dissolve(clones, old, splits)
     refresh(clones)
     if kind == ORIGIN and old == NONE:
         draw_stray_effects(rng, panel, data, mutation, below(rng, 3), entries)
@@ -264,7 +274,7 @@ def move_marks(
     if founds and node == into:
         restore(clones)
         return
-    for half in range(2 * is_bare):
+    for half in range(2 * (taken > 0)):
         labels = panel.halves[half]
         for cell in range(data.n_cells):
             labels[cell] = into if labels[cell] == dissolved else labels[cell]
@@ -277,5 +287,5 @@ def move_marks(
         recount(panel)
     else:
         refresh(clones)
-    if founds or is_bare:
+    if founds or taken:
         sort_cells(panel, gains)

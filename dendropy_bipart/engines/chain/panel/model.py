@@ -16,6 +16,7 @@ from ..learned.model import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedModel
 from ..learned.priors import N_DELETIONS
 from ..learned.records import TRACE, Output
 from ..model import Costs, Round, Run
+from ..summed.mixture import MOST_MUTATIONS
 from .clones import most_nodes
 from .data import new_panel_data
 from .lanes import LANES
@@ -24,6 +25,8 @@ from .result import PanelPosterior
 from .sweep import advance, new_workspace
 
 _FEWEST_CELLS = 16
+_MANY_CELLS = 500
+"""From so many on it pays to sum them all out."""
 
 
 class PanelModel(LearnedModel):
@@ -43,11 +46,14 @@ class PanelModel(LearnedModel):
         self._none = most_nodes(n_mutations, self._data.n_deletions)
         state = ("state", np.min_scalar_type(self._none), (2 * (n_cells + self._none) - 1 + n_mutations,))
         self._replica = np.dtype(
-            [state, ("cell_effects", float, (2, n_cells)), ("parameters", float, (2 * n_mutations + 10,))]
+            [state, ("cell_effects", float, (2, n_cells)), ("parameters", float, (3 * n_mutations + 10,))]
         )
         self._kept = np.dtype([state, ("trace", TRACE)])
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
         self._samples: dict[int, tuple[Ints, Any, Any]] = {}
+        self._sums_cells = (
+            self._data.learns_rates and n_mutations <= MOST_MUTATIONS and n_cells >= _MANY_CELLS
+        )
         self.costs = self._costs(n_cells, n_mutations)
 
     @staticmethod
@@ -80,7 +86,14 @@ class PanelModel(LearnedModel):
                 known[key] = node = len(known)
                 parent[node], cells[members] = cells[members[0]], node
             place[mutation] = known[key]
-        replica["parameters"][-10:] = [*data.centres, *[FIRST_SPREAD] * 4, *[FIRST_CONCENTRATION] * 4]
+        replica["parameters"][-10:] = [
+            *data.centres,
+            *[FIRST_SPREAD * data.learns_rates] * 4,
+            *[FIRST_CONCENTRATION] * 4,
+        ]
+        replica["parameters"][: data.n_mutations] = (np.sum(self.log_odds > 0, axis=0) + 0.5) / (
+            data.n_cells + 1
+        )
         return replica[()]
 
     def blank_sums(self) -> tuple[Floats, Floats]:
@@ -88,12 +101,21 @@ class PanelModel(LearnedModel):
 
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         data, mixes = self._data, np.zeros(1, MIX)
-        mixes["cells"], mixes["doublets"] = 1.0, data.has_doublets
-        mixes["nodes"] = 20 + data.n_cells * data.n_mutations / 1000
-        mixes["origins"], mixes["companies"] = data.n_mutations * 0.5, data.n_mutations * 0.2
-        mixes["sites"] = data.n_mutations * 0.2 * (data.n_deletions > 0)
-        mixes["ridges"], mixes["rates"] = 0.5 * data.learns_rates, data.learns_rates
-        mixes["qualities"], mixes["concentrations"] = 0.6 * data.learns_rates, 1.0
+        mixes["in_place"], mixes["cells"], mixes["doublets"], mixes["concentrations"] = (
+            1,
+            1,
+            data.has_doublets,
+            1,
+        )
+        mixes["nodes"] = 40 + data.n_cells * data.n_mutations / 1000
+        # With many mutations to a clone, few of them are in doubt.
+        attempts = min(data.n_mutations, 6 + data.n_mutations / 6 + 3000 / data.n_cells)
+        mixes["origins"], mixes["companies"] = attempts, 0.3 * attempts
+        mixes["sites"] = 0.4 * attempts * (data.n_deletions > 0)
+        mixes["ridges"], mixes["qualities"], mixes["rates"] = np.multiply((1.0, 0.3, 0.4), data.learns_rates)
+        if self._sums_cells and not annealing:
+            mixes["summed"] = max(100, data.n_cells * 40 / (2**data.n_mutations + 100))
+            mixes["in_place"], mixes["origins"], mixes["qualities"], mixes["rates"] = 0.1, 0, 0, 0
         return mixes
 
     def _sample(self, thread: int, count: int) -> tuple[Ints, Any, Any]:
@@ -113,7 +135,7 @@ class PanelModel(LearnedModel):
         halves, tree = replica["state"][: 2 * n_cells].reshape(2, -1), replica["state"][2 * n_cells :]
         state = np.append(halves[:, cells], tree)
         panel.cell_effects[:, :count] = replica["cell_effects"][:, cells]
-        panel.parameters[panel.cell_effects.size :] = replica["parameters"]
+        panel.rates[:] = replica["parameters"]
         by_cell, by_mutation = self._split(run.totals)
         output = Output(
             np.zeros((n_kept, len(state)), state.dtype),
@@ -129,7 +151,7 @@ class PanelModel(LearnedModel):
             copied[self._shuffled] = copied % count
         halves[:], tree[:] = state[: 2 * count].reshape(2, -1)[:, copied], state[2 * count :]
         replica["cell_effects"] = panel.cell_effects[:, copied]
-        replica["parameters"] = panel.parameters[panel.cell_effects.size :]
+        replica["parameters"] = panel.rates
         by_cell[:] = output.cell_rates[:, :n_cells]
         run.totals[-1] += n_kept
         kept = np.zeros(n_kept, self._kept)

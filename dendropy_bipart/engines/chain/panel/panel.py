@@ -22,26 +22,34 @@ class Panel(NamedTuple):
     clones: Clones
     halves: NDArray[np.int16]
     """The node of each cell, and then that of its second half or `NONE`."""
+    label: Ints
     parameters: Floats
-    """The next five are views of this, as in `Tumour`."""
+    """The rest are views of this, as in `Tumour`."""
     cell_effects: Floats
+    rates: Floats
+    """All but the cells' effects."""
+    frequencies: Floats
+    """Of the strays. Only the move that sums the cells out keeps them."""
     mutation_effects: Floats
     logits: Floats
     spreads: Floats
     concentrations: Floats
-    label: Ints
 
 
 def new_panel(data: PanelData) -> Panel:
     clones = new_clones(data.n_mutations, data.n_deletions)
-    lengths = [2 * data.calls.shape[1], 2 * data.n_mutations, 2, 4, 4]
+    lengths = [2 * data.calls.shape[1], data.n_mutations, 2 * data.n_mutations, 2, 4, 4]
     parameters = aligned_zeros(sum(lengths))
-    by_cell, by_mutation, logits, spreads, concentrations = np.split(parameters, np.cumsum(lengths[:-1]))
+    by_cell, frequencies, by_mutation, logits, spreads, concentrations = np.split(
+        parameters, np.cumsum(lengths[:-1])
+    )
     return Panel(
         clones=clones,
         halves=np.zeros((2, data.n_cells), np.int16),
         parameters=parameters,
         cell_effects=by_cell.reshape(2, -1),
+        rates=parameters[lengths[0] :],
+        frequencies=frequencies,
         mutation_effects=by_mutation.reshape(2, -1),
         logits=logits,
         spreads=spreads.reshape(2, 2),

@@ -165,12 +165,18 @@ def log_branch(clones: Clones, data: PanelData, prior: Prior, node: int) -> floa
 
 
 @routine
-def log_tree(clones: Clones, data: PanelData, prior: Prior) -> float:
-    """Up to a factor that depends only on the number of leaves and on the parameters."""
+def log_off_nodes(clones: Clones, data: PanelData, prior: Prior, n_leaves: int) -> float:
+    """The weight of the strays and of the deletions."""
     total = prior.log_rising[STRAY, clones.n_mutations[NONE]] + data.log_sites[1, clones.n_sites[-1]]
-    for node in clones.order[: clones.n_nodes[0]]:
-        total += data.log_resolutions[degree_of(clones, node)] + log_branch(clones, data, prior, node)
     for n_sites in clones.n_sites[:-1]:
         total += data.log_sites[0, n_sites]
-    n_used = data.n_deletions - clones.n_deletions[NONE]
-    return total - n_used * math.log(n_losing_branches(data, clones.size[clones.order[0]]))
+    return total - (data.n_deletions - clones.n_deletions[NONE]) * math.log(n_losing_branches(data, n_leaves))
+
+
+@routine
+def log_tree(clones: Clones, data: PanelData, prior: Prior) -> float:
+    """Up to a factor that depends only on the number of leaves and on the parameters."""
+    total = log_off_nodes(clones, data, prior, clones.size[clones.order[0]])
+    for node in clones.order[: clones.n_nodes[0]]:
+        total += data.log_resolutions[degree_of(clones, node)] + log_branch(clones, data, prior, node)
+    return total

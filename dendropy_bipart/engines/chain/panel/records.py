@@ -4,7 +4,9 @@ import numpy as np
 
 MIX = np.dtype(
     [
-        ("cells", float),  # The share of the sweeps that place every cell anew,
+        ("summed", float),  # The steps that a sweep makes with all cells summed out.
+        ("in_place", float),  # The share of the sweeps that make the moves down to "qualities",
+        ("cells", float),  # of those, the share that place every cell anew,
         ("doublets", float),  # and of those, that draw which cells are doublets.
         ("nodes", float),  # The most steps that a sweep makes on the tree of nodes.
         ("origins", float),  # How many of each move on marks it makes, on average.

@@ -10,6 +10,7 @@ from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrati
 from ..learned.priors import STRAY
 from ..learned.records import Output
 from ..resolving import NONE
+from ..summed.move import SummedScratch, move_summed, new_summed_scratch
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
 from .clones import kind_of
@@ -48,6 +49,7 @@ class Workspace(NamedTuple):
     marks: MarkScratch
     ridges: RidgeScratch
     rates: RateScratch
+    summed: SummedScratch
     occupancy: Occupancy
 
 
@@ -64,6 +66,7 @@ def new_workspace(data: PanelData) -> Workspace:
         marks=new_mark_scratch(data, panel.clones),
         ridges=new_ridge_scratch(data, panel),
         rates=new_rate_scratch(data),
+        summed=new_summed_scratch(data, panel),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
@@ -84,8 +87,33 @@ def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> N
     panel, prior, entries = space.panel, space.prior, space.entries
     fill_cell_odds(panel, entries)
     fill_mutation_odds(panel, data, entries)
-    fill_listing(panel, data, prior, True)
     fill_rising(panel, prior)
+    if mix.summed:
+        fill_genotypes(panel, entries)
+        count, saved = rounded(rng, mix.summed), space.rates.saved
+        move_summed(
+            rng, panel, data, prior, entries, count, mix.doublets > 0, saved, space.marks, space.summed
+        )
+        fill_cell_odds(panel, entries)
+        fill_mutation_odds(panel, data, entries)
+    if uniform(rng) < mix.in_place:
+        _move_in_place(rng, mix, data, space)
+    for _ in range(rounded(rng, mix.concentrations)):
+        _move_concentrations(rng, panel, space.occupancy)
+    list_on_tree(panel.clones, entries)
+    fill_genotypes(panel, entries)
+    for _ in range(rounded(rng, mix.rates)):
+        move_rates(rng, panel, data, prior, entries, space.rates)
+    for mutation in range(data.n_mutations):
+        if panel.clones.place[mutation] == NONE:
+            draw_stray_effects(rng, panel, data, mutation, NONE, entries)
+
+
+@routine
+def _move_in_place(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> None:
+    """The moves that keep most cells where they are."""
+    panel, prior, entries = space.panel, space.prior, space.entries
+    fill_listing(panel, data, prior, True)
     if uniform(rng) < mix.cells:
         move_cells(
             rng,
@@ -105,10 +133,8 @@ def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> N
         for step in range(rounded(rng, amount)):
             move_marks(rng, panel, data, prior, entries, kind, (first + step) % data.n_mutations, space.marks)
     move_ridges(rng, panel, data, prior, entries, mix.ridges, space.ridges)
-    for _ in range(rounded(rng, mix.concentrations)):
-        _move_concentrations(rng, panel, space.occupancy)
-    list_on_tree(panel.clones, entries)
     if mix.qualities:
+        list_on_tree(panel.clones, entries)
         move_qualities(
             rng,
             panel,
@@ -120,12 +146,6 @@ def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> N
             space.weighing,
             space.qualities,
         )
-    fill_genotypes(panel, entries)
-    for _ in range(rounded(rng, mix.rates)):
-        move_rates(rng, panel, data, prior, entries, space.rates)
-    for mutation in range(data.n_mutations):
-        if panel.clones.place[mutation] == NONE:
-            draw_stray_effects(rng, panel, data, mutation, NONE, entries)
 
 
 @routine

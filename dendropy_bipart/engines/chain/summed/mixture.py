@@ -1,0 +1,200 @@
+"""The chance of each pattern of signals, as a mixture over genotypes and over classes of cell quality.
+
+The classes are 16 evenly spaced points of the normal distribution of a cell's effect. Given the genotype, the two
+effects act on different entries, so they are summed out one at a time.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Floats, Ints, aligned_zeros
+from ....kernels.jit import inline, routine
+from ....kernels.masks import exceeds, minimum
+from ....kernels.rough import rough_log
+from ....kernels.simd import filled, fma, load, store
+from ....kernels.wide import WIDTH, exp, lane_sum
+from ..learned.priors import CELL, FN, FP, greatest_odds
+from ..panel.clones import Clones, genotype_word
+from ..panel.data import PanelData
+from ..panel.entries import logit_of
+from ..panel.panel import Panel
+from ..resolving import NONE
+from .rows import Rows
+
+MOST_MUTATIONS = 10
+"""The work doubles with each."""
+SCORES = 0.6 * (np.arange(WIDTH) - (WIDTH - 1) / 2)
+CLASS_SHARES = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
+DOUBLETS = NONE
+
+
+class Mixture(NamedTuple):
+    state: Floats
+    """The next five are views of this."""
+    shares: Floats
+    """Of the leaves on each node, and last of the `DOUBLETS` among the cells."""
+    carriers: Floats
+    """The share of the cells that have each mutation."""
+    means: Floats
+    slopes: Floats
+    """Rates by mutations: the mean over the classes, and its derivative by the logit."""
+    class_odds: Floats
+    errors: Floats
+    """Rates by mutations by classes. For a stray, the rate of false calls is its frequency."""
+    n_genotypes: Ints
+    genotypes: Ints
+    genotype_shares: Floats
+    number: Ints
+    """Of each genotype that occurs, by its bits."""
+    products: Floats
+    tables: Floats
+    patterns: Ints
+    """For the mutations of a genotype and for the others: the chance of each of their patterns, and its bits."""
+    joint: Floats
+    """Genotypes by patterns, if asked for."""
+    chances: Floats
+    of_row: Floats
+
+
+def new_mixture(clones: Clones, rows: Rows) -> Mixture:
+    room, n_mutations = len(clones.parent), len(rows.totals)
+    n_patterns = 2**n_mutations
+    most = min(n_patterns, room * (room + 1) // 2)
+    lengths = [room, n_mutations, 2 * n_mutations, 2 * n_mutations, 2 * WIDTH]
+    state = np.zeros(sum(lengths))
+    shares, carriers, means, slopes, class_odds = np.split(state, np.cumsum(lengths[:-1]))
+    return Mixture(
+        state=state,
+        shares=shares,
+        carriers=carriers,
+        means=means.reshape(2, -1),
+        slopes=slopes.reshape(2, -1),
+        class_odds=class_odds.reshape(2, -1),
+        errors=aligned_zeros(2, n_mutations, WIDTH),
+        n_genotypes=np.zeros(1, np.int64),
+        genotypes=np.zeros(most, np.int64),
+        genotype_shares=np.zeros(most),
+        number=np.full(n_patterns, NONE),
+        products=aligned_zeros(n_patterns, WIDTH),
+        tables=np.zeros((2, n_patterns)),
+        patterns=np.zeros((2, n_patterns), np.int64),
+        joint=np.zeros((most, n_patterns)),
+        chances=np.zeros(n_patterns),
+        of_row=np.ones(len(rows.counts)),
+    )
+
+
+@routine
+def fill_class_odds(panel: Panel, mixture: Mixture) -> None:
+    for rate in range(2):
+        store(mixture.class_odds, rate, exp(load(SCORES, 0, WIDTH) * panel.spreads[rate, CELL]))
+
+
+@routine
+def fill_errors(panel: Panel, data: PanelData, rate: int, mutation: int, mixture: Mixture) -> None:
+    """Also the mean and the slope."""
+    greatest, weights = greatest_odds(rate, data.learns_rates), load(CLASS_SHARES, 0, WIDTH)
+    free = load(mixture.class_odds, rate, WIDTH) * math.exp(logit_of(panel, data, rate, mutation))
+    odds = minimum(free, greatest)
+    errors = odds / (odds + 1.0)
+    store(mixture.errors[rate], mutation, errors)
+    mixture.means[rate, mutation] = lane_sum(weights * errors)
+    mixture.slopes[rate, mutation] = lane_sum(weights * errors * (1.0 - errors) * exceeds(greatest, free))
+
+
+@inline
+def signal_share(mixture: Mixture, mutation: int) -> float:
+    carriers = mixture.carriers[mutation]
+    return carriers * (1 - mixture.means[FN, mutation]) + (1 - carriers) * mixture.means[FP, mutation]
+
+
+@routine
+def fill_carriers(clones: Clones, mixture: Mixture) -> None:
+    for mutation in range(len(mixture.carriers)):
+        lacking = 0.0
+        for node in clones.order[: clones.n_nodes[0]]:
+            lacking += mixture.shares[node] * (~genotype_word(clones, node, 0) >> mutation & 1)
+        mixture.carriers[mutation] = 1 - lacking * (1 - mixture.shares[DOUBLETS] * (1 - lacking))
+
+
+@inline
+def pair_share(mixture: Mixture, first: int, second: int) -> float:
+    """Of the cells with these halves, in this order; `second` is `NONE` for single cells."""
+    doublets = mixture.shares[DOUBLETS]
+    return mixture.shares[first] * (1 - doublets if second == NONE else doublets * mixture.shares[second])
+
+
+@routine
+def _list_genotypes(clones: Clones, mixture: Mixture) -> None:
+    count = 0
+    for position, first in enumerate(clones.order[: clones.n_nodes[0]]):
+        for second in clones.order[: position + 1]:
+            bits = genotype_word(clones, first, 0) | genotype_word(clones, second, 0)
+            if mixture.number[bits] == NONE:
+                mixture.number[bits], mixture.genotypes[count], mixture.genotype_shares[count] = (
+                    count,
+                    bits,
+                    0.0,
+                )
+                count += 1
+            mirror = pair_share(mixture, second, NONE if first == second else first)
+            mixture.genotype_shares[mixture.number[bits]] += pair_share(mixture, first, second) + mirror
+    for bits in mixture.genotypes[:count]:
+        mixture.number[bits] = NONE
+    mixture.n_genotypes[0] = count
+
+
+@routine
+def _fill_table(rate: int, mutations: int, mixture: Mixture) -> int:
+    """The patterns of the mutations whose bits are set, under one rate. Returns how many there are."""
+    products, patterns, table, count = mixture.products, mixture.patterns[rate], mixture.tables[rate], 1
+    store(products, 0, load(CLASS_SHARES, 0, WIDTH))
+    patterns[0] = mutations if rate == FN else 0
+    for mutation in range(len(mixture.carriers)):
+        if mutations >> mutation & 1:
+            errors = load(mixture.errors[rate], mutation, WIDTH)
+            right = 1.0 - errors
+            for index in range(count):
+                product = load(products, index, WIDTH)
+                store(products, index, product * right)
+                store(products, count + index, product * errors)
+                patterns[count + index] = patterns[index] ^ 1 << mutation
+            count *= 2
+    for index in range(count):
+        table[index] = lane_sum(load(products, index, WIDTH))
+    return count
+
+
+@routine
+def log_likelihood(panel: Panel, rows: Rows, keeps_joint: bool, mixture: Mixture) -> float:
+    """Of the merged rows. The errors of the columns on the tree must be up to date."""
+    chances, every = mixture.chances, len(mixture.chances) - 1
+    for mutation, frequency in enumerate(panel.frequencies):
+        if panel.clones.place[mutation] == NONE:
+            store(mixture.errors[FP], mutation, filled(frequency, WIDTH))
+    _list_genotypes(panel.clones, mixture)
+    chances[:] = 0.0
+    for number, bits in enumerate(mixture.genotypes[: mixture.n_genotypes[0]]):
+        n_present, n_absent = _fill_table(FN, bits, mixture), _fill_table(FP, every ^ bits, mixture)
+        outer, inner = (FN, FP) if n_present < n_absent else (FP, FN)
+        table, patterns = mixture.tables[inner, : max(n_present, n_absent)], mixture.patterns[inner]
+        for index in range(min(n_present, n_absent)):
+            factor = mixture.genotype_shares[number] * mixture.tables[outer, index]
+            start = mixture.patterns[outer, index]
+            for other in range(len(table)):
+                pattern = np.uint32(start + patterns[other])
+                chances[pattern] += factor * table[other]
+                if keeps_joint:
+                    mixture.joint[number, pattern] = factor * table[other]
+    for row in range(rows.n_rows[0]):
+        ones, missing = rows.ones[row], rows.missing[row]
+        total, filling = chances[np.uint32(ones)] + 1e-300, missing
+        while filling:
+            total, filling = total + chances[np.uint32(ones + filling)], (filling - 1) & missing
+        mixture.of_row[row] = total
+    logs = filled(0.0, WIDTH)
+    for block in range(-(-rows.n_rows[0] // WIDTH)):
+        logs = fma(rough_log(load(mixture.of_row, block, WIDTH)), load(rows.counts, block, WIDTH), logs)
+    return lane_sum(logs)
