@@ -53,7 +53,7 @@ class Settings:
     seed: int | None = None
     """A new one if None; the result records it."""
     runs: int | None = None
-    """Independent runs of the chain: 8, or one for each rank, if None."""
+    """Independent runs of the chain: if None, one for each thread, but from 8 to 64."""
     samples: int | None = None
     """Trees that the method "bclt" draws: 1,000 as starts, or 100,000 for importance weights, if None."""
     weights: str = Weighting.DISTINCT

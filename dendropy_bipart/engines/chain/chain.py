@@ -74,7 +74,10 @@ class Chain:
         self.kept_log_weights = np.zeros((self.n_runs, 0))
 
     def thin(self) -> None:
-        self.kept, self.kept_log_weights = self.kept[:, 1::2].copy(), self.kept_log_weights[:, 1::2].copy()
+        half = self.kept.shape[1] // 2
+        for states in self.kept:
+            states[:half] = states[1::2]
+        self.kept, self.kept_log_weights = self.kept[:, :half], self.kept_log_weights[:, 1::2].copy()
         self.thinning *= 2
 
 

@@ -20,11 +20,16 @@ from .summaries import BATCHES
 from .verdict import LEAST_SWEEPS, judge
 from .warmup import WarmUp
 
-_RUNS = 8
+_LEAST_RUNS, _MOST_RUNS = 8, 64
+"""By default there is one for each thread within these bounds, and at least one for each rank."""
 _ROUND_SECONDS = 0.25
 _LEAST_NANOSECONDS = 5e8
 """Small problems get this much work before the first check, as it costs nothing to notice."""
-_STATE_BYTES = 1.5e9
+_STATE_BYTES = 3e8
+"""What kept states may take, unless the precision needs more of them."""
+_FAIR_STATES = 4000
+_OVERTIME = 2.5
+"""Seconds that the last estimates may take after the time is up."""
 
 
 def solve(
@@ -40,10 +45,10 @@ def solve(
 
     `observed` is what the `kind` of model is made from, and has the shape of the matrix.
     """
-    n_runs = settings.runs or max(_RUNS, team.size)
+    n_runs = settings.runs or max(min(max(team.workers, _LEAST_RUNS), _MOST_RUNS), team.size)
     most_states = _check_memory(kind, observed.shape, settings, n_runs, team)
     model = kind(observed, settings.assume)
-    runner = Runner(model, team)
+    runner = Runner(model, team, most_states)
     if not team.leads:
         runner.serve()
         return None
@@ -63,19 +68,14 @@ def _check_memory(
 ) -> float:
     """Returns how many states each run may keep. That depends on the job alone, and they are counted in."""
     state_bytes = kind.state_bytes(*shape)
-    room = _STATE_BYTES / state_bytes
-    if room < 0.5 / settings.precision**2:
-        raise InputError(
-            f"--precision {settings.precision:g} needs more states of this matrix than can be kept. "
-            f"Give {1.1 * math.sqrt(0.5 / room):.2g} or more."
-        )
-    most_states = max(min(room, max(3 / settings.precision**2, 30_000)) / n_runs, 2 * LEAST_SWEEPS)
+    n_states = max(_STATE_BYTES / state_bytes, 1.5 / settings.precision**2)
+    most_states = max(min(n_states, max(3 / settings.precision**2, 30_000)) / n_runs, LEAST_SWEEPS / 2)
     needed = kind.working_bytes(*shape, min(team.threads, n_runs)) * team.local_size
     needed += most_states * n_runs * state_bytes
     if needed > memory_bytes():
         raise InputError(
             f"sampling {shape[0]:,} cells by {shape[1]:,} mutations needs {needed / 1e9:,.1f} GB, and this machine "
-            f"has {memory_bytes() / 1e9:,.1f} GB. Use fewer --threads, --runs or --cells, or pool cells with --groups."
+            f"has {memory_bytes() / 1e9:,.1f} GB. Give a larger --precision, or fewer --threads or --cells."
         )
     return most_states
 
@@ -96,6 +96,8 @@ class _Sampler:
         self._model, self._sets, self._costs, self._most_states = model, sets, model.costs, most_states
         self._settings, self._team, self._control = settings, team, control
         self._warm_up = WarmUp(model, tree)
+        self._reserve = min(max(self._seconds_for(_FAIR_STATES) - _OVERTIME, 0.0), settings.seconds / 4)
+        """Sampling stops so much early, if estimates from a fair number of states are slow to take."""
         self._wanted = 0.0
         """The sweeps that the last check predicted."""
 
@@ -112,7 +114,7 @@ class _Sampler:
         return chain
 
     def run(self, chain: Chain, runner: Runner) -> ChainPosterior | None:
-        while self._control.seconds_left:
+        while self._control.seconds_left > self._reserve:
             self._report(chain)
             if chain.sweeps < chain.length:
                 seconds = min(_ROUND_SECONDS, self._control.seconds_left)
@@ -125,7 +127,10 @@ class _Sampler:
                 self._warm_up.next_stage(chain)
             elif chain.length == 0:
                 self._plan_first_check(chain)
-            elif self._affordable_states(self._control.seconds_left + 5) < chain.kept_log_weights.size:
+            elif (
+                self._affordable_states(self._control.seconds_left - self._reserve + _OVERTIME / 2)
+                < chain.kept_log_weights.size
+            ):
                 break
             else:
                 posterior, factor = self._judge(chain, 1, whole=False)
@@ -138,7 +143,7 @@ class _Sampler:
 
     def unfinished(self, chain: Chain) -> ChainPosterior:
         """Judge what there is, from few enough states that little more time passes."""
-        allowed = 2.0 if self._control.interrupt.is_set() else max(2.0, 0.05 * self._settings.seconds)
+        allowed = _OVERTIME + self._control.seconds_left
         step = math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
         posterior = self._judge(chain, step, whole=True)[0]
         if not posterior.sweeps:
@@ -147,8 +152,11 @@ class _Sampler:
             posterior.more_seconds = max(1.0, (left + sampling) * self._pace(chain))
         return posterior
 
+    def _seconds_for(self, n_states: float) -> float:
+        return 2e-9 * self._costs.measure * n_states / self._team.threads
+
     def _affordable_states(self, seconds: float) -> float:
-        return seconds * 1e9 * self._team.threads / (2 * self._costs.measure)
+        return seconds / self._seconds_for(1)
 
     def _pace(self, chain: Chain) -> float:
         """Seconds for one sweep of all runs."""

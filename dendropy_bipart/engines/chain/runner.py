@@ -23,8 +23,9 @@ class _Order(NamedTuple):
 class Runner:
     """Rank 0 holds the chain and calls `sweep`; the other ranks `serve`, and keep no run between rounds."""
 
-    def __init__(self, model: Model, team: Team) -> None:
-        self._model, self._team = model, team
+    def __init__(self, model: Model, team: Team, most_states: float = 0) -> None:
+        """Room is made for `most_states` of each run at once, as growing would hold them twice."""
+        self._model, self._team, self._most_states = model, team, int(most_states)
         self._explored: Records | None = None
         self._room: Records = np.zeros((0, 0))
 
@@ -46,7 +47,8 @@ class Runner:
         """Append each run's states. `chain.kept` becomes a view of an array with room to grow."""
         start, stop = chain.kept.shape[1], chain.kept.shape[1] + len(states[0])
         if chain.kept.base is not self._room or stop > self._room.shape[1]:
-            self._room = np.empty((chain.n_runs, stop + stop // 2, *chain.kept.shape[2:]), chain.kept.dtype)
+            length = max(stop, self._most_states) * 5 // 4
+            self._room = np.empty((chain.n_runs, length, *chain.kept.shape[2:]), chain.kept.dtype)
             self._room[:, :start] = chain.kept
         for room, new in zip(self._room, states, strict=True):
             room[start:stop] = new

@@ -7,6 +7,7 @@ size get the first move in some tree.
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
+from scipy.sparse import csr_array
 
 from ...kernels.arrays import Bools, Floats, Ints
 from ...model.clades import Clades
@@ -25,10 +26,15 @@ def bottom_up_matrix(log_odds: Floats, position: float, rng: np.random.Generator
     # Whole weights make the sums exact, so that no BLAS or thread count can break a tie differently.
     weights = np.round(4 * emphasis * rng.exponential(size=len(emphasis)))
     chosen = rng.permutation(n_cells)[:_MOST_CELLS]
-    shared = (calls * weights) @ calls[chosen].T
-    nearest = (2 * shared - calls[chosen] @ weights).argmax(axis=1)
-    nearest[chosen] = np.arange(len(chosen))
-    distances = shared.max() - shared[chosen][np.triu_indices(len(chosen), 1)]
+    weighted = (calls[chosen] * weights).T
+    nearest = np.concatenate(
+        [
+            (2 * part @ weighted - weighted.sum(axis=0)).argmax(axis=1)
+            for part in np.array_split(calls, 1 + n_cells // 2000)
+        ]
+    )
+    nearest[chosen], shared = np.arange(len(chosen)), calls[chosen] @ weighted
+    distances = shared.max() - shared[np.triu_indices(len(chosen), 1)]
     merges = linkage(distances, "average")[:, :2].astype(np.int64)
     parent = np.full(2 * len(chosen) - 1, -1)
     parent[merges] = len(chosen) + np.arange(len(merges))[:, None]
@@ -44,8 +50,8 @@ def matrix_on(log_odds: Floats, tree: Clades) -> Bools:
 
 def _best_fit(log_odds: Floats, parent: Ints, node_of_cell: Ints) -> Bools:
     """Put each mutation on its best node, or on none. Children are numbered before their parents."""
-    sums = np.zeros((len(parent), log_odds.shape[1]))
-    np.add.at(sums, node_of_cell, log_odds)
+    cells = np.arange(len(log_odds))
+    sums = csr_array((np.ones(len(cells)), (node_of_cell, cells)), (len(parent), len(cells))) @ log_odds
     for node in range(len(parent) - 1):
         sums[parent[node]] += sums[node]
     carried = (np.arange(len(parent))[:, None] == sums.argmax(axis=0)) & (sums > 0)

@@ -12,10 +12,12 @@ import h5py
 import numpy as np
 
 from ...errors import InputError
+from ...kernels.arrays import round_up
 from ..files import PathLike
 from .layout import Layout
 from .schema import FORMAT, FORMAT_VERSION
 
+_PART_BYTES = 2**28
 _REMEDY = "Copy it again, or make it anew with `dendropy-bipart pack` or `annotate`."
 
 
@@ -59,7 +61,12 @@ def put(group: h5py.Group, name: str, value: Any) -> None:
     if isinstance(value, str | tuple):
         group.create_dataset(name, data=value, dtype=h5py.string_dtype())
     elif isinstance(value, np.ndarray) and value.size:
-        group.create_dataset(name, data=value, compression="gzip", compression_opts=1, fletcher32=True)
+        stored = group.create_dataset(
+            name, value.shape, value.dtype, compression="gzip", compression_opts=1, fletcher32=True
+        )
+        step = round_up(1 + _PART_BYTES * len(value) // value.nbytes, stored.chunks[0])
+        for start in range(0, len(value), step):  # h5py copies what is not contiguous, as kept states are.
+            stored[start : start + step] = value[start : start + step]
     elif value is not None:
         group[name] = value
 

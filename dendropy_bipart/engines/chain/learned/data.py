@@ -37,6 +37,8 @@ class Data(NamedTuple):
     """The likelihood of each column if it is stray, given that it is listed."""
     observed: Floats
     """The share of each cell's entries that could hold a call."""
+    miscalls: Floats
+    """One number: the chance that an entry with no sign of the mutation gets a soft call above 1/2."""
     least_calls: int
     """What a site needed to be listed."""
     centres: Floats
@@ -74,6 +76,7 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         calls=pad_columns(soft, WIDTH, 0.5),
         log_stray=pad_columns(log_stray_likelihoods(soft) + log_stray_listing(soft, least_calls), WIDTH),
         observed=np.abs(2 * soft - 1).mean(axis=1),
+        miscalls=np.array([np.mean(soft != 0.5) * np.mean(1 / np.append(soft[soft > 0.5], 1.0) - 1)]),
         least_calls=least_calls,
         centres=np.clip(centres, LEAST_LOGIT, GREATEST_LOGITS) if learns_rates else centres,
         scales=np.where(calls.given[::-1], GIVEN_SCALE, GUESSED_SCALE),

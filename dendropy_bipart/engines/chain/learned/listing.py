@@ -90,10 +90,10 @@ def refresh_called(tumour: Tumour, data: Data, rate: int, listing: Listing) -> N
 def log_listing(data: Data, listing: Listing, every_class: bool) -> float:
     """What the conditioning adds to the log-likelihood. Fills `logs`, at least for classes with mutations."""
     n_cells, total, hit = data.n_cells, 0.0, listing.hits.sum() / data.n_cells
-    listing.mean_false[:] = 0.0
+    listing.mean_false[:] = data.miscalls[0]
     for cell in range(n_cells):
         for index in range(len(POINTS)):
-            listing.mean_false[index] += listing.false[cell, index] * (1 / n_cells)
+            listing.mean_false[index] += listing.false[cell, index] * ((1 - data.miscalls[0]) / n_cells)
     silent, odds = false_calls(n_cells - 1, listing.mean_false)
     for cell in range(n_cells):
         if every_class or listing.n_mutations[cell]:

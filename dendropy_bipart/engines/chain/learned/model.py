@@ -66,7 +66,10 @@ class LearnedModel:
         entries, branches = n_cells * n_mutations, min(2 * n_cells, n_mutations)
         self.costs = Costs(
             sweep=20_000 + 25 * entries + 3000 * n_cells + 40 * n_cells * branches + 200 * n_mutations,
-            measure=10 * (n_cells + n_mutations) + n_cells * branches * (1 + n_cells // 64),
+            measure=40 * (n_cells + n_mutations)
+            + n_cells * branches
+            + entries / 5
+            + min(n_mutations, 300) ** 2 / 3,
         )
 
     @staticmethod
@@ -76,7 +79,7 @@ class LearnedModel:
     @staticmethod
     def state_bytes(n_cells: int, n_mutations: int) -> float:
         nowhere = node_limit(2 * n_cells, n_mutations)
-        return 2 * (np.min_scalar_type(nowhere).itemsize * (nowhere + 2 * n_mutations) + TRACE.itemsize)
+        return 1.25 * (np.min_scalar_type(nowhere).itemsize * (nowhere + 2 * n_mutations) + TRACE.itemsize)
 
     def first_replica(self) -> Records:
         """Every mutation is in every cell."""

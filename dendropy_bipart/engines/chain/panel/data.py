@@ -24,6 +24,7 @@ class PanelData(NamedTuple):
     call_errors: Floats
     """The logit of the share of calls in each column, and about its standard error."""
     observed: Floats
+    miscalls: Floats
     least_calls: int
     centres: Floats
     scales: Floats
@@ -55,6 +56,7 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
         call_logits=logit(called / seen),
         call_errors=np.sqrt(1 / called + 1 / (seen - called)),
         observed=pad_columns(data.observed if cells is None else data.observed[cells], LANES),
+        miscalls=data.miscalls,
         least_calls=least_calls,
         centres=data.centres,
         scales=data.scales,

@@ -239,7 +239,7 @@ def move_marks(
     elif kind == ORIGIN:
         best = math.log(panel.concentrations[STRAY] + clones.n_mutations[NONE] - 1)
         best += data.log_stray[mutation] - log_empty
-        best -= _log_stray_proposal(panel, data, mutation) if data.learns_rates else 0.0
+        best += _log_stray_proposal(panel, data, mutation) if data.learns_rates else 0.0
     choices[2 * n_nodes] = best
     for position, node in enumerate(clones.order[: clones.n_nodes[0]]):
         choices[2 * position + 1] = -math.inf

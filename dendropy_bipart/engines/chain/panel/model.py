@@ -59,8 +59,8 @@ class PanelModel(LearnedModel):
     @staticmethod
     def _costs(n_cells: int, n_mutations: int) -> Costs:
         return Costs(
-            sweep=20_000 + 8000 * n_mutations + n_cells * (100 + 12 * n_mutations),
-            measure=n_cells * (30 + n_mutations / 5) + n_mutations**2,
+            sweep=20_000 + 5000 * n_mutations + n_cells * (120 + 6 * n_mutations),
+            measure=n_cells * (35 + n_mutations / 5) + 5000 + n_mutations**2 / 3,
         )
 
     @staticmethod
@@ -70,7 +70,7 @@ class PanelModel(LearnedModel):
     @staticmethod
     def state_bytes(n_cells: int, n_mutations: int) -> float:
         none = most_nodes(n_mutations, N_DELETIONS)
-        return np.min_scalar_type(none).itemsize * (2 * n_cells + 3 * none) + TRACE.itemsize
+        return 1.25 * (np.min_scalar_type(none).itemsize * (2 * n_cells + 3 * none) + TRACE.itemsize)
 
     def replica_of(self, matrix: Bools) -> Records:
         data, replica = self._data, np.zeros((), self._replica)

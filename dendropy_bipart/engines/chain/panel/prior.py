@@ -85,7 +85,7 @@ def _fill_mean_false(panel: Panel, data: PanelData, prior: Prior) -> None:
         for block in range(n_blocks):
             odds = minimum(load(prior.hits, block, LANES) * multiplier, greatest_odds(FP, data.learns_rates))
             total = fma(load(data.observed, block, LANES), odds / (odds + 1.0), total)
-        prior.mean_false[index] = lane_sum(total) / data.n_cells
+        prior.mean_false[index] = data.miscalls[0] + (1 - data.miscalls[0]) * lane_sum(total) / data.n_cells
 
 
 @routine

@@ -33,7 +33,9 @@ class PublishedModel:
         self._data, self._nowhere = new_data(self.log_odds), node_limit(*log_odds.shape)
         self._moves, self._rivals = MoveCosts(self._data), no_rivals(self._n_cells)
         self._spaces: dict[int, Workspace] = {}
-        self.costs = Costs(self._moves.sweep, self._moves.columns)
+        self.costs = Costs(
+            self._moves.sweep, self._moves.columns + 30 * sum(log_odds.shape) + log_odds.size / 5
+        )
 
     @staticmethod
     def working_bytes(n_cells: int, n_mutations: int, threads: int) -> float:

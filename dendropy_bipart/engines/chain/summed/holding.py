@@ -6,10 +6,11 @@ chain moves along the ridges of the likelihood and not across them.
 
 import math
 
+from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.variates import log_beta, normal
-from ..learned.priors import FN, FP, MUTATION
+from ..learned.priors import FN, FP, LEAST_SPREAD, MUTATION
 from ..panel.data import PanelData
 from ..panel.panel import Panel
 from ..resolving import NONE
@@ -99,3 +100,27 @@ def hold_share(
     if not _solve(panel, data, rate, mutation, share, new):
         return -math.inf
     return log_ratio - math.log(_slope(new, rate, mutation))
+
+
+@routine
+def _centre_and_scale(effects: Floats) -> tuple[float, float]:
+    centre, squares = effects.sum() / len(effects), 0.0
+    for effect in effects:
+        squares += (effect - centre) ** 2
+    return centre, math.sqrt(squares / len(effects) + LEAST_SPREAD**2)
+
+
+@routine
+def follow_effects(panel: Panel, rate: int, old_effects: Floats) -> float:
+    """Move the typical logit and the spread as the mutations' logits have moved, lest they hold those back.
+
+    Returns the log of the Jacobian.
+    """
+    effects = panel.mutation_effects[rate]
+    (old_centre, old_scale), (centre, scale) = _centre_and_scale(old_effects), _centre_and_scale(effects)
+    shift = centre - old_centre * scale / old_scale
+    panel.logits[rate] += shift
+    panel.spreads[rate, MUTATION] *= scale / old_scale
+    for mutation in range(len(effects)):
+        effects[mutation] -= shift
+    return 2 * math.log(scale / old_scale)

@@ -17,15 +17,15 @@ from ....kernels.variates import log_beta, log_gamma
 from ..learned.concentrations import log_normaliser
 from ..learned.priors import CELL, INNER, MUTATION, TRUNK, log_logit_prior, log_spread_prior
 from ..learned.tumour import copy
-from ..panel.clones import degree_of, refresh, remember, restore
+from ..panel.clones import Clones, degree_of, refresh, remember, restore
 from ..panel.data import PanelData
 from ..panel.entries import Entries
-from ..panel.groups import propose_nodes
 from ..panel.marks import COMPANY, ORIGIN, SITE, MarkScratch
-from ..panel.panel import Panel, copy_cells, recount
+from ..panel.panel import Panel, copy_cells, new_panel, recount
 from ..panel.prior import Prior, log_branch, log_listing, log_off_nodes
+from ..panel.rewiring import propose_nodes
 from ..resolving import NONE
-from .holding import EITHER, FREE, draw_frequency, hold_share, log_effect_prior
+from .holding import EITHER, FREE, draw_frequency, follow_effects, hold_share, log_effect_prior
 from .mixture import (
     DOUBLETS,
     MOST_MUTATIONS,
@@ -41,7 +41,7 @@ from .restoring import Draws, draw_cells, new_draws
 from .rows import Rows, draw_rows, new_rows
 
 _SHARE, _DOUBLETS, _NODES, _ORIGIN, _COMPANY, _SITE, _EFFECT, _CELL_SPREAD, _LEVEL, _SILENT_LEVEL = range(10)
-_KINDS = np.repeat(np.arange(10), [10, 1, 3, 12, 2, 4, 6, 2, 2, 6])
+_KINDS = np.repeat(np.arange(10), [10, 1, 5, 12, 2, 4, 6, 2, 2, 6])
 """One is drawn for each step. Those from `_EFFECT` on change rates."""
 _FIRST_TEST = 6.0
 """What the prior's log ratio exceeds this by is tested first, which spares most hopeless steps the likelihood."""
@@ -51,8 +51,8 @@ class SummedScratch(NamedTuple):
     rows: Rows
     mixture: Mixture
     before: Mixture
-    rates: Floats
-    """These two hold the state before a step,"""
+    saved: Panel
+    """These two hold the shares and the rates before a step,"""
     record: Ints
     """and this the tree before the move."""
     draws: Draws
@@ -62,7 +62,7 @@ def new_summed_scratch(data: PanelData, panel: Panel) -> SummedScratch:
     rows = new_rows(*((data.n_cells, data.n_mutations) if data.n_mutations <= MOST_MUTATIONS else (0, 0)))
     mixture, before = new_mixture(panel.clones, rows), new_mixture(panel.clones, rows)
     return SummedScratch(
-        rows, mixture, before, panel.rates.copy(), panel.clones.record.copy(), new_draws(mixture)
+        rows, mixture, before, new_panel(data), panel.clones.record.copy(), new_draws(mixture)
     )
 
 
@@ -120,13 +120,19 @@ def _fill_all_errors(panel: Panel, data: PanelData, mixture: Mixture) -> None:
 
 
 @routine
+def _strays(clones: Clones) -> int:
+    bits = 0
+    for mutation in range(len(clones.deletion)):
+        bits |= (clones.place[mutation] == NONE) << mutation
+    return bits
+
+
+@routine
 def _propose(
     rng: Generator, panel: Panel, data: PanelData, kind: int, marks: MarkScratch, scratch: SummedScratch
 ) -> float:
     clones, mixture, rate, held = panel.clones, scratch.mixture, below(rng, 2), EITHER
-    strays = 0
-    for mutation in range(data.n_mutations):
-        strays |= (clones.place[mutation] == NONE) << mutation
+    strays, old_effects = _strays(clones), scratch.saved.mutation_effects
     if kind == _SILENT_LEVEL:
         return shift_level(rng, panel, rate, True)
     if kind == _SHARE:
@@ -160,6 +166,9 @@ def _propose(
             log_ratio += hold_share(
                 rng, panel, data, scratch.rows, mutation, was_stray, held, scratch.before, mixture
             )
+    if held != FREE and kind != _LEVEL and log_ratio > -math.inf and _strays(clones) == strays:
+        for rate in range(2):
+            log_ratio += follow_effects(panel, rate, old_effects[rate]) if uniform(rng) < 0.5 else 0.0
     return log_ratio
 
 
@@ -187,7 +196,7 @@ def _make_steps(
         if changes_tree:
             remember(panel.clones)
         copy(mixture.state, scratch.before.state)
-        copy(panel.rates, scratch.rates)
+        copy(panel.rates, scratch.saved.rates)
         log_ratio = _propose(rng, panel, data, kind, marks, scratch)
         if log_ratio > -math.inf:
             new_prior = _log_prior(panel, data, prior, mixture.shares)
@@ -203,7 +212,7 @@ def _make_steps(
         if changes_tree:
             restore(panel.clones)
         copy(scratch.before.state, mixture.state)
-        copy(scratch.rates, panel.rates)
+        copy(scratch.saved.rates, panel.rates)
 
 
 @routine

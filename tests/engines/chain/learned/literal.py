@@ -43,7 +43,8 @@ def listed(case, n_leaves, cell):
     observed, n = np.abs(2 * q - 1).mean(axis=1), len(q)
     size, seen = min(n_leaves, n), observed[cell] if n_leaves == 1 else observed.mean()
     true = stats.binom.pmf(range(n + 1), size, seen * (1 - case.fn))
-    false = stats.binom.pmf(range(n + 1), n - size, observed.mean() * case.fp)
+    miscalls = np.mean(q != 0.5) * sum((1 - call) / call for call in q[q > 0.5]) / (np.sum(q > 0.5) + 1)
+    false = stats.binom.pmf(range(n + 1), n - size, 1 - (1 - observed.mean() * case.fp) * (1 - miscalls))
     return np.convolve(true, false)[case.least_calls :].sum()
 
 
