@@ -110,7 +110,7 @@ class LearnedModel:
         mixes["cuts"] = 0.22
         mixes["doublets"] = 0.1 * share * (learns and data.has_doublets)
         mixes["deletions"] = 0.4 * (learns and data.n_deletions > 0)
-        mixes["rates"], mixes["concentrations"] = learns and data.learns_rates, learns
+        mixes["rates"], mixes["concentrations"] = 0.4 * (learns and data.learns_rates), learns
         return mixes
 
     def jump_rate(self, explored: Records) -> float:

@@ -101,12 +101,8 @@ class PanelModel(LearnedModel):
 
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         data, mixes = self._data, np.zeros(1, MIX)
-        mixes["in_place"], mixes["cells"], mixes["doublets"], mixes["concentrations"] = (
-            1,
-            1,
-            data.has_doublets,
-            1,
-        )
+        mixes["in_place"], mixes["cells"], mixes["doublets"] = 1, 1, data.has_doublets
+        mixes["concentrations"] = 4
         mixes["nodes"] = 40 + data.n_cells * data.n_mutations / 1000
         # With many mutations to a clone, few of them are in doubt.
         attempts = min(data.n_mutations, 6 + data.n_mutations / 6 + 3000 / data.n_cells)
@@ -114,8 +110,8 @@ class PanelModel(LearnedModel):
         mixes["sites"] = 0.4 * attempts * (data.n_deletions > 0)
         mixes["ridges"], mixes["qualities"], mixes["rates"] = np.multiply((1.0, 0.3, 0.4), data.learns_rates)
         if self._sums_cells and not annealing:
-            mixes["summed"] = max(100, data.n_cells * 40 / (2**data.n_mutations + 100))
-            mixes["in_place"], mixes["origins"], mixes["qualities"], mixes["rates"] = 0.1, 0, 0, 0
+            mixes["summed"] = max(100, data.n_cells * 32 / (2**data.n_mutations + 100))
+            mixes["in_place"], mixes["origins"], mixes["qualities"], mixes["rates"] = 0.05, 0, 0, 0
         return mixes
 
     def _sample(self, thread: int, count: int) -> tuple[Ints, Any, Any]:

@@ -36,12 +36,21 @@ from .mixture import (
     log_likelihood,
     new_mixture,
 )
-from .proposals import shift_cell_spread, shift_doublets, shift_effect, shift_level, shift_marks, shift_share
+from .proposals import (
+    shift_cell_spread,
+    shift_doublets,
+    shift_effect,
+    shift_level,
+    shift_marks,
+    shift_share,
+    swap_stray,
+)
 from .restoring import Draws, draw_cells, new_draws
 from .rows import Rows, draw_rows, new_rows
 
-_SHARE, _DOUBLETS, _NODES, _ORIGIN, _COMPANY, _SITE, _EFFECT, _CELL_SPREAD, _LEVEL, _SILENT_LEVEL = range(10)
-_KINDS = np.repeat(np.arange(10), [10, 1, 5, 12, 2, 4, 6, 2, 2, 6])
+_SHARE, _DOUBLETS, _NODES, _STRAY, _ORIGIN, _COMPANY, _SITE = range(7)
+_EFFECT, _CELL_SPREAD, _LEVEL, _SILENT_LEVEL = range(7, 11)
+_KINDS = np.repeat(np.arange(11), [8, 1, 6, 4, 14, 2, 4, 4, 2, 2, 8])
 """One is drawn for each step. Those from `_EFFECT` on change rates."""
 _FIRST_TEST = 6.0
 """What the prior's log ratio exceeds this by is tested first, which spares most hopeless steps the likelihood."""
@@ -141,6 +150,8 @@ def _propose(
         log_ratio = shift_doublets(rng, clones, mixture.shares) if mixture.shares[DOUBLETS] else -math.inf
     elif kind == _NODES:
         log_ratio = propose_nodes(rng, clones, data.n_deletions > 0)
+    elif kind == _STRAY:
+        log_ratio = swap_stray(rng, clones)
     elif kind < _EFFECT:
         what = ORIGIN if kind == _ORIGIN else COMPANY if kind == _COMPANY else SITE
         log_ratio = shift_marks(rng, clones, what, mixture.shares, marks)

@@ -88,6 +88,16 @@ def shift_level(rng: Generator, panel: Panel, rate: int, keeps_rates: bool) -> f
 
 
 @routine
+def swap_stray(rng: Generator, clones: Clones) -> float:
+    """Between the trunk and the strays, which an inherited variant with many dropouts fits alike."""
+    mutation, root = below(rng, len(clones.deletion)), clones.order[0]
+    if clones.place[mutation] not in (root, NONE):
+        return -math.inf
+    clones.place[mutation] = NONE if clones.place[mutation] == root else root
+    return 0.0
+
+
+@routine
 def _log_proposal(clones: Clones, kind: int, node: int, founds: bool, is_new: bool, log_left: float) -> float:
     """Of putting the marks on a node, with that of leaving its others behind on the way back.
 
