@@ -51,14 +51,14 @@ def _matched(data: bp.Simulation, clones: CloneTree) -> tuple[np.ndarray, np.nda
     size = clones.cell_probability.value.sum(axis=0)
     for clone in range(len(clones) - 1, 0, -1):
         size[clones.parent[clone]] += size[clone]
-    own, gap = np.full(len(clones), -1), np.zeros(len(clones))
+    own = np.full(len(clones), -1)
     for clone in range(1, len(clones)):
         votes = pd.Series(branches[(clones.of_mutation == clone) & (branches >= 0)]).value_counts()
         if len(votes):
-            gap[clone], own[clone] = min(
-                (abs(true_size[b] - size[clone]), b) for b in votes.index[votes == votes.max()]
-            )
-    for clone in np.argsort(-gap, kind="stable"):
+            own[clone] = min(votes.index[votes == votes.max()], key=lambda b: abs(true_size[b] - size[clone]))
+    for clone in np.lexsort(
+        (np.bincount(clones.of_mutation + 1, minlength=len(clones) + 1)[1:], clones.n_cells[:, 0])
+    ):
         own[clone] = -1 if np.count_nonzero(own == own[clone]) > 1 else own[clone]
     holds = own >= 0
     for clone in np.flatnonzero(holds):
@@ -96,9 +96,9 @@ def _judge(data: bp.Simulation, support: bp.Support) -> tuple[dict, dict[str, pd
     run = {
         "converged": support.converged,
         "seconds": support.provenance["seconds"],
-        "exactly right": groups[0] == groups[1] and holds[1:].all(),
+        "exactly right": bool(groups[0] == groups[1] and holds[1:].all()),
         "sizes": len(clones) - 1,
-        "sizes covered": covered[1:].sum(),
+        "sizes covered": int(covered[1:].sum()),
     }
     cells = {"support": probability.max(axis=1), "true": probability.argmax(axis=1) == first[single]}
     claims = {

@@ -1,8 +1,8 @@
 """Finding given clones in states.
 
 A clone's branch is the one with most of its mutations; of several, the one whose number of cells is nearest the
-clone's. If clones share a branch, only the one that is nearest in that number is *distinct*. A cell is in the last
-clone whose branch is above it, unless it has lost most of that clone's mutations.
+clone's. If clones share a branch, only the one with most cells of its own, and then most mutations, is *distinct*.
+A cell is in the last clone whose branch is above it, unless it has lost most of that clone's mutations.
 """
 
 from typing import NamedTuple
@@ -49,6 +49,7 @@ class _Scratch(NamedTuple):
     branch: Ints
     previous: Ints
     """By clone: the one before it along its lineage."""
+    precedence: Ints
     n_lost: Ints
     """Deletions by clones."""
 
@@ -62,7 +63,9 @@ def count_matches(states: Indices, shape: Shape, outline: Outline, matches: Matc
         np.zeros((n_deletions + 1, n_clones + 1), np.int64),
     )
     by_node[2:4] = NONE
-    scratch = _Scratch._make([*by_node, *np.full((2, n_clones), NONE), n_lost])
+    own = outline.size - np.bincount(outline.parent[1:], outline.size[1:], n_clones).astype(np.int64)
+    precedence = own * shape.n_mutations + np.diff(starts)
+    scratch = _Scratch._make([*by_node, *np.full((2, n_clones), NONE), precedence, n_lost])
     _count(states, shape, outline, by_clone, starts, scratch, matches)
 
 
@@ -76,11 +79,6 @@ def _fill_sizes(state: Indices, shape: Shape, size: Ints) -> None:
         size[state[node]] += size[node]
 
 
-@inline
-def _gap(shape: Shape, outline: Outline, clone: int, node: int, scratch: _Scratch) -> int:
-    return abs((scratch.size[node] if node > 2 * shape.n_cells else 1) - outline.size[clone])
-
-
 @routine
 def _claim(
     state: Indices, shape: Shape, outline: Outline, clone: int, mutations: Ints, scratch: _Scratch
@@ -90,14 +88,15 @@ def _claim(
         scratch.votes[state[shape.nowhere + mutation]] += 1
     for mutation in mutations:
         node = signed(state[shape.nowhere + mutation])
-        votes, gap = scratch.votes[node] * (node != shape.nowhere), _gap(shape, outline, clone, node, scratch)
+        votes = scratch.votes[node] * (node != shape.nowhere)
+        gap = abs((scratch.size[node] if node > 2 * shape.n_cells else 1) - outline.size[clone])
         if votes > most or (votes == most and gap < least_gap):
             best, most, least_gap = node, votes, gap
         scratch.votes[node] = 0
     scratch.branch[clone] = best
     if best != NONE:
         rival = scratch.distinct[best]
-        if rival == NONE or least_gap < _gap(shape, outline, rival, best, scratch):
+        if rival == NONE or scratch.precedence[clone] > scratch.precedence[rival]:
             scratch.distinct[best] = clone
         scratch.previous[clone], scratch.last[best] = scratch.last[best], clone
 

@@ -47,6 +47,8 @@ def draw_rate(rng, rate, truth):
             lambda: rng.normal(0, priors.SPREAD_SCALE), priors.LEAST_SPREAD, priors.GREATEST_SPREAD
         )
         truth[f"{name}_spread_{side}"], logits = spread, logits + rng.normal(0, spread, shape)
+    if rate == priors.FP:
+        logits = np.minimum(logits, np.log(priors.GREATEST_FP_ODDS))
     truth[name] = expit(logits).mean()
     return expit(logits)
 
