@@ -164,7 +164,7 @@ class Job:
         provenance |= {"tree_given": self.tree is not None, "method_asked": settings.method}
         provenance["notes"] = list(self.notes)
         result = Result(self.genotypes, format_trees([tree], "nexus"), nodes, values, posterior, provenance)
-        return Support.on_tree(result, tree)
+        return Support.on_tree(result, self.tree)
 
 
 def assist(team: Team) -> None:
@@ -241,6 +241,8 @@ def _solve(
 
 def _consensus(posterior: Posterior) -> Clades:
     """The tree to report on when none is given."""
+    if isinstance(posterior, ChainPosterior) and not posterior.sweeps:
+        return Clades.from_sets(CellSets.none(posterior.kept.shape.n_cells))
     return (
         posterior.consensus()
         if isinstance(posterior, ChainPosterior)

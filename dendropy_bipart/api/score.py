@@ -16,8 +16,8 @@ from ..model.genotypes import Genotypes
 from ..runtime.settings import Device, Method, Settings
 from ..trees.fitting import Fitter
 from ..trees.inferred import Inferred
-from ..trees.nodes import match_tree, node_name
-from ..trees.rooting import is_unrooted
+from ..trees.nodes import match_tree
+from ..trees.rooting import copy_shape, is_unrooted
 
 _BATCH_CELLS = 1_000_000
 
@@ -48,18 +48,8 @@ def score(
     )
     if isinstance(trees, str | os.PathLike):
         return score_fitted(stream_inferred(trees), fitter, settings, f"{trees}, tree")
-    copies = (_copy(tree) if cells is not None or is_unrooted(tree) else tree for tree in trees)
+    copies = (copy_shape(tree) if cells is not None or is_unrooted(tree) else tree for tree in trees)
     return score_fitted(copies, fitter, settings, "tree")
-
-
-def _copy(tree: dendropy.Tree) -> dendropy.Tree:
-    """The shape, the leaves' names and the rooting. DendroPy's own copying recurses."""
-    copy = dendropy.Tree(is_rooted=tree.is_rooted if is_unrooted(tree) else True)
-    twins = {tree.seed_node: copy.seed_node}
-    for node in tree.preorder_node_iter():
-        twins[node].label = node_name(node)
-        twins |= {child: twins[node].new_child() for child in node.child_nodes()}
-    return copy
 
 
 def score_fitted(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ..version import __version__
-from . import annotate, plot, query, recomb, score, simulate
+from . import annotate, findings, plot, query, recomb, score, simulate
 from .running import run
 
 app = typer.Typer(
@@ -14,7 +14,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (annotate.annotate, query.query, annotate.pack, score.score, plot.plot, simulate.simulate):
+for command in (
+    *(annotate.annotate, query.query, findings.order, findings.genotypes, findings.compare),
+    *(plot.plot, annotate.pack, score.score, simulate.simulate),
+):
     app.command()(command)
 app.add_typer(recomb.app, name="recomb")
 

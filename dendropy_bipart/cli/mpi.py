@@ -61,6 +61,6 @@ def _run(packed: Path, outputs: Outputs, settings: Settings, default_seconds: fl
                 if team.receive():  # A finished run that is resumed has no work for the ranks.
                     assist(team)
             return
-        converged = annotate_files(Inputs(packed), outputs, settings, team, default_seconds)
-    if not converged:
+        succeeded = annotate_files(Inputs(packed), outputs, settings, team, default_seconds)
+    if not succeeded:
         raise typer.Exit(UNFINISHED)

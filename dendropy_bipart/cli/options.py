@@ -40,7 +40,7 @@ TREES = {
 }
 TREE = TREES | {
     "tree": Annotated[
-        Path | None, Argument(help="Tree of the cells. Without one, the majority-support tree is built.")
+        Path | None, Argument(help="Tree of the cells. Without one, a consensus tree is built.")
     ],
     "tree_index": input_option(int | None, "Which tree of a file with several, counted from 1."),
 }
@@ -83,23 +83,31 @@ ANY_METHOD |= EXACT | SAMPLING | TIME | SCORING
 
 Force = Annotated[bool, Option("--force", help="Replace earlier output.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
+ExitZero = Annotated[
+    bool, Option("--exit-zero", help="Exit with 0, not 3, where values have not converged. They stay marked.")
+]
+Stored = Annotated[Path, Argument(help="The .h5 file of a result.")]
+Collapse = Annotated[
+    float | None, Option(metavar="SUPPORT", help="Contract weaker clades and clones in trees and figures.")
+]
+LabelFile = Annotated[Path | None, Option(help="Table of cells and their tissue, time point or sample.")]
 OUTPUT = {
     "output": Annotated[
         Path | None,
         Option(
             "--output",
             "-o",
-            help="Annotated tree (.nex, .nhx or .nwk); two tables and an .h5 file go beside it. "
+            help="Annotated tree (.nex, .nhx or .nwk); the tables and an .h5 file go beside it. "
             "If not given, the input's name with the ending .support.nex.",
         ),
     ],
-    "collapse": Annotated[
-        float | None, Option(metavar="SUPPORT", help="Contract weaker clades in the tree written.")
-    ],
+    "collapse": Collapse,
+    "labels": LabelFile,
     "report": Annotated[bool, Option("--report", help="Write an HTML report too.")],
     "resume": Annotated[
         bool, Option("--resume", help="Go on from the checkpoint beside the output, if any.")
     ],
+    "exit_zero": ExitZero,
     "force": Force,
     "quiet": Quiet,
 }

@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+import pandas as pd
 import typer
 
 from ..errors import InputError, Unfinished
+from ..io.tables import write_table
 from ..runtime.parallel import RankFailure, launched_rank
 from .streams import guarding_messages, guarding_results
 
@@ -21,6 +23,16 @@ UNFINISHED = 3
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def print_marked(table: pd.DataFrame, exit_zero: bool) -> None:
+    """Print a table whose last column is `converged`, which is left out if every row has."""
+    if table.iloc[:, -1].all():
+        write_table(table.iloc[:, :-1], sys.stdout)
+        return
+    write_table(table, sys.stdout)
+    say("The answers marked False under 'converged' are short of the accuracy asked for.")
+    raise typer.Exit(0 if exit_zero else UNFINISHED)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from ..trees.pooling import Groups
 from .files import PathLike
 from .tables import Row, as_typed, read_rows
 
-_CELL_TITLES = ("cell", "cells", "cell_id", "barcode")
+CELL_TITLES = ("cell", "cells", "cell_id", "barcode")
 _CLUSTER_TITLES = ("cluster", "group", "clone", "cluster_id", "node")
 _IS_DOUBLET = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
@@ -14,13 +14,13 @@ _IS_DOUBLET = {"yes": True, "true": True, "1": True, "no": False, "false": False
 def read_groups(path: PathLike, genotypes: Genotypes) -> Groups:
     """Read a table with the columns `cell` and `cluster`; with two columns the header may be left out."""
     rows = read_rows(path)
-    cell, cluster = _column(rows[0], _CELL_TITLES), _column(rows[0], _CLUSTER_TITLES)
+    cell, cluster = find_column(rows[0], CELL_TITLES), find_column(rows[0], _CLUSTER_TITLES)
     if len(rows[0].fields) > 2 and cluster is None:
         raise InputError(
             f"{path}, line {rows[0].line}: no column is headed 'cluster'. Head two columns 'cell' and 'cluster'."
         )
-    is_compass = cluster is not None and cluster == _column(rows[0], ("node",))
-    doublet = _column(rows[0], ("doublet",)) if is_compass else None
+    is_compass = cluster is not None and cluster == find_column(rows[0], ("node",))
+    doublet = find_column(rows[0], ("doublet",)) if is_compass else None
     if cluster is None:
         cluster = 0 if cell == 1 else 1
     if cell is None:
@@ -33,17 +33,17 @@ def read_groups(path: PathLike, genotypes: Genotypes) -> Groups:
 def read_assignments(path: PathLike) -> Groups | None:
     """Read COMPASS's table of `cell`, `node` and `doublet`; None for a table with no column `node`."""
     header, *rows = read_rows(path)
-    cell, node = _column(header, _CELL_TITLES), _column(header, ("node",))
+    cell, node = find_column(header, CELL_TITLES), find_column(header, ("node",))
     if node is None:
         return None
     if cell is None or not rows:
         raise InputError(
             f"{path}, line {header.line}: give a column 'cell' beside 'node', and a row for each cell."
         )
-    return _groups(path, rows, cell, node, _column(header, ("doublet",)), None)
+    return _groups(path, rows, cell, node, find_column(header, ("doublet",)), None)
 
 
-def _column(header: Row, known: tuple[str, ...]) -> int | None:
+def find_column(header: Row, known: tuple[str, ...]) -> int | None:
     titles = [title.lower() for title in header.fields]
     return next((titles.index(title) for title in known if title in titles), None)
 

@@ -122,7 +122,8 @@ def write_table(table: pd.DataFrame, target: Path | TextIO) -> None:
     def guard(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and re.match(_FORMULA_START, value) else value
 
-    guarded = table.copy()
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        guarded[column] = table[column].map(guard)
+    guarded = table.copy(deep=False)
+    for position, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            guarded.isetitem(position, table.iloc[:, position].map(guard))
     guarded.rename(columns=guard).to_csv(target, sep="\t", index=False, lineterminator="\n")

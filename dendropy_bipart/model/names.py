@@ -1,6 +1,8 @@
 """Finding cells and mutations by name."""
 
+import csv
 import difflib
+import io
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -46,6 +48,13 @@ class Names:
 
 def _loosened(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().replace(" ", "_").casefold()
+
+
+def joined(names: Iterable[str]) -> str:
+    """With commas between. A name that holds one stands in double quotes."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
 
 
 def repeated(names: Iterable[str]) -> list[str]:

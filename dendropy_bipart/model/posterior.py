@@ -8,6 +8,10 @@ import numpy as np
 from ..kernels.arrays import Bools, Floats, Ints
 from .cell_sets import CellSets
 
+FAIR_PROBABILITY = 0.05
+"""The least probability at which a place is named. The best of many hopeless ones is arbitrary."""
+SURE_PROBABILITY = 0.95
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:

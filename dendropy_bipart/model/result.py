@@ -1,7 +1,5 @@
 """`Result`: all that was found for one tree and one matrix, as data."""
 
-import csv
-import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError, Unfinished
 from ..kernels.arrays import Bools, Floats, Ints
+from .cell_sets import CellSets
 from .clades import Clades
-from .findings import Findings
+from .clone_tables import clone_table, unknown_clones, with_cells_clones, with_mutations_clones
+from .findings import CloneTree, Findings
 from .genotypes import Genotypes
+from .labels import Labels
 from .learned import Learned
-from .posterior import CladeValues, Posterior
+from .names import joined
+from .posterior import FAIR_PROBABILITY, CladeValues, Posterior
 
-FAIR_PROBABILITY = 0.05
-"""The least f at which a node is named as a mutation's place. The best of many hopeless nodes is arbitrary."""
+MOST_LISTED = 1000
+"""The cells of a larger clade are not listed, as in a ladder the lists would grow with the square of the cells."""
+NEEDS_CHAIN = (
+    "Clones and the order of mutations come from the Markov chain: annotate the matrix with --method mcmc."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +39,7 @@ class Result:
     """One row for each of `nodes`."""
     posterior: Posterior
     provenance: dict[str, Any]
+    labels: Labels | None = None
 
     @property
     def method(self) -> str:
@@ -69,16 +76,23 @@ class Result:
 
     @cached_property
     def cells(self) -> pd.DataFrame:
-        """One row for each cell: the probability that it is a doublet, its mean fn, and its share missing."""
+        """One row for each cell, as in the `.cells.tsv` file. Only the chain knows its clone."""
         genotypes, learned = self.genotypes, self.learned
-        stated = np.full(len(genotypes.cells), np.nan if genotypes.fn is None else np.mean(genotypes.fn))
-        return pd.DataFrame(
+        stated = np.full(len(genotypes.cells), np.mean(self._stated_fn))
+        table = pd.DataFrame(
             {
                 "cell": genotypes.cells,
                 "doublet_probability": self._finding(learned.doublet) if learned else 0.0,
                 "fn": self._rate(learned.cell_rates[0] if learned else stated),
                 "missing": np.mean(genotypes.log_odds == 0, axis=1),
             }
+        )
+        return with_cells_clones(table, self.clone_tree) if self.clone_tree else table
+
+    @property
+    def _stated_fn(self) -> Floats:
+        return np.full(
+            len(self.genotypes.mutations), np.nan if self.genotypes.fn is None else self.genotypes.fn
         )
 
     def _finding(self, values: Floats) -> Floats:
@@ -105,6 +119,14 @@ class Result:
         """Whether every value meets the accuracy asked for."""
         return bool(self._settled.all()) and not getattr(self.posterior, "more_seconds", 0.0) > 0
 
+    @property
+    def verdict(self) -> str:
+        """How accurate the values are, in one line."""
+        text = self.posterior.verdict()
+        if self.provenance.get("reused") and not self.converged:
+            return f"Not converged on this tree. The run itself said: {text}"
+        return text
+
     @cached_property
     def _settled(self) -> Bools:
         values = self.values
@@ -114,6 +136,50 @@ class Result:
     def findings(self) -> Findings | None:
         """Clones and the order of mutations, which only the chain's states hold."""
         return getattr(self.posterior, "findings", None)
+
+    @property
+    def warming_up(self) -> bool:
+        """Whether the chain stopped before it kept any state, and so has found nothing."""
+        return bool(np.isnan(getattr(self.posterior, "log_weights", 0.0)).any())
+
+    def require_findings(self) -> Findings:
+        if self.findings is None:
+            raise InputError(f"this is a result of --method {self.method}. {NEEDS_CHAIN}")
+        if self.warming_up:
+            raise Unfinished(self.verdict)
+        return self.findings
+
+    @cached_property
+    def clone_tree(self) -> CloneTree | None:
+        """None for the methods that know no clones."""
+        if self.warming_up:
+            return unknown_clones(*self.genotypes.log_odds.shape)
+        return self.findings.clones if self.findings else None
+
+    def require_clones(self) -> CloneTree:
+        return self.clone_tree or self.require_findings().clones
+
+    @cached_property
+    def clones(self) -> pd.DataFrame:
+        """One row for each clone, as in the `.clones.tsv` file."""
+        return clone_table(self.require_clones(), self.genotypes.mutations)
+
+    @cached_property
+    def label_counts(self) -> pd.DataFrame:
+        """One row for each clone and label, as in the `.counts.tsv` file."""
+        return self._require_labels().count_table(self.require_clones())
+
+    @cached_property
+    def lineages(self) -> pd.DataFrame:
+        """For each label, the fewest separate lineages that hold its cells, as in the `.lineages.tsv` file."""
+        labels = self._require_labels()
+        shares = np.zeros((0, 0)) if self.warming_up else self.require_findings().lineages(labels.numbers)
+        return labels.lineage_table(shares, self.converged)
+
+    def _require_labels(self) -> Labels:
+        if self.labels is None:
+            raise InputError("the cells have no labels. Give them with `with_labels`.")
+        return self.labels
 
     @cached_property
     def node_names(self) -> list[str]:
@@ -140,9 +206,7 @@ class Result:
             {
                 "node": self.node_names,
                 "n_cells": self.nodes.size,
-                "cells": [
-                    self._cell_list(np.sort(self.nodes.cells_of(node))) for node in range(len(self.nodes))
-                ],
+                "cells": self.cell_lists(self.nodes.sets()),
                 "support": values.support.value,
                 "support_se": values.support.se,
                 "transfer_support": values.transfer.value,
@@ -150,6 +214,7 @@ class Result:
                 "converged": self._settled,
                 "transfer_se": values.transfer.se,
                 "expected_mutations_se": values.expected_se,
+                "parent": np.array([*self.node_names, None], object)[self.nodes.parent],
             }
         )
 
@@ -186,7 +251,9 @@ class Result:
             )
             table["fn"] = self._rate(learned.mutation_rates[0])
             table.loc[~self.called, table.select_dtypes(float).columns] = np.nan
-        return table
+        elif self.findings:
+            table = table.assign(loss_probability=0.0, stray_probability=0.0, fn=self._rate(self._stated_fn))
+        return with_mutations_clones(table, self.clone_tree) if self.clone_tree else table
 
     def leading_mutations(self, node: int) -> Ints:
         """The mutations whose f on a node is converged and fair, the most probable first."""
@@ -199,7 +266,11 @@ class Result:
         order = np.lexsort((self.values.transfer.value, self.values.support.value.round(3)))
         return order[self.nodes.non_trivial[order]]
 
-    def _cell_list(self, rows: Iterable[int]) -> str:
-        line = io.StringIO()
-        csv.writer(line, lineterminator="").writerow(self.genotypes.cells[row] for row in rows)
-        return line.getvalue()
+    def cell_list(self, rows: Iterable[int]) -> str:
+        return joined(self.genotypes.cells[row] for row in rows)
+
+    def cell_lists(self, sets: CellSets) -> list[str]:
+        return [
+            self.cell_list(sorted(sets.cells_of(index).tolist())) if size <= MOST_LISTED else ""
+            for index, size in enumerate(sets.size.tolist())
+        ]

@@ -1,6 +1,7 @@
-"""The four files of a result."""
+"""The files of a result."""
 
 import filecmp
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,60 @@ import dendropy
 
 from ..errors import InputError
 from ..io.files import PathLike
-from ..io.hdf5.results import write_result
+from ..io.hdf5.results import plain_tree, write_result
 from ..io.outputs import claiming, drafting, publish, replacing
 from ..io.tables import write_table
-from ..io.trees.newick import parse_trees
 from ..io.trees.writing import format_trees, losses, tree_style
 from ..model.result import Result
 from ..trees.annotations import KEYS, SUPPORT, put_on_tree
+from ..trees.clones import build_clone_tree
 from ..trees.nodes import clade_nodes, contract
-from .findings import describe_model, describe_rates
+from .learning import describe_model, describe_rates
+from .overview import OPENING, summary_json
+
+_TREE, _STORED = "", ".h5"
+_TABLES = {
+    ".clades.tsv": "clades",
+    ".mutations.tsv": "mutations",
+    ".clones.tsv": "clones",
+    ".cells.tsv": "cells",
+    ".counts.tsv": "label_counts",
+    ".lineages.tsv": "lineages",
+}
+_OPENINGS = {
+    ".summary.json": OPENING,
+    ".clones.tsv": "clone\tparent\tsupport\tn_cells\t",
+    ".clones.nex": "#NEXUS\n[Clone tree. ",
+    ".cells.tsv": "cell\tclone\tprobability\trunner_up\t",
+    ".counts.tsv": "clone\tlabel\tn_cells\texpected_cells\t",
+    ".lineages.tsv": "label\tlineages\tprobability\t",
+}
+"""How the files begin that a run may have been without, and whose names the user may since have taken."""
 
 
-def result_paths(path: PathLike, *, report: bool = False) -> list[Path]:
-    """The tree, the two tables, the HDF5 file and perhaps the report that `-o path` stands for."""
+def result_paths(path: PathLike, *, chain: bool, labels: bool, report: bool) -> dict[str, Path]:
+    """The files that `-o path` stands for, by their endings."""
     tree = Path(path)
     tree_style(tree)
-    endings = [".clades.tsv", ".mutations.tsv", ".h5"]
-    if report:
-        endings.append(".html")
-    return [tree, *map(tree.with_suffix, endings)]
+    endings = [".clades.tsv", ".mutations.tsv", _STORED, ".summary.json"]
+    endings += [".clones.tsv", ".clones.nex", ".cells.tsv"] * chain
+    endings += [".counts.tsv", ".lineages.tsv"] * (chain and labels) + [".html"] * report
+    return {_TREE: tree} | {ending: tree.with_suffix(ending) for ending in endings}
+
+
+def paths_of(result: Result, path: PathLike, report: bool) -> dict[str, Path]:
+    return result_paths(path, chain=result.findings is not None, labels=bool(result.labels), report=report)
+
+
+def foreign(paths: dict[str, Path]) -> list[Path]:
+    """The files that are in the way, and that no earlier run wrote."""
+
+    def begins(path: Path, opening: str) -> bool:
+        with path.open("rb") as file:
+            return file.read(len(opening)) == opening.encode()
+
+    present = {ending: path for ending, path in paths.items() if ending in _OPENINGS and path.is_file()}
+    return [path for ending, path in present.items() if not begins(path, _OPENINGS[ending])]
 
 
 def save(result: Result, path: PathLike, *, force: bool) -> None:
@@ -40,23 +76,22 @@ def check_threshold(collapse: float | None) -> None:
 
 
 def write(result: Result, path: PathLike, *, force: bool, collapse: float | None, report: bool) -> list[str]:
-    paths = result_paths(path, report=report)
-    tree, clades, mutations, stored, *pages = paths
+    paths = paths_of(result, path, report)
     check_threshold(collapse)
     # The HDF5 file is renamed first, as `restore` can make the others from it.
-    with (
-        claiming(paths, force=force),
-        replacing([stored, tree, clades, mutations, *pages]) as (draft, *views),
-    ):
-        write_result(draft, result, describe_rates(result))
-        return _write_views(result, views, tree, collapse)
+    in_turn = {_STORED: paths[_STORED]} | paths
+    with claiming(list(paths.values()), force=force), replacing(list(in_turn.values())) as drafts:
+        return _fill(result, zip(in_turn, drafts, strict=True), paths[_TREE], collapse)
 
 
-def restore(result: Result, path: Path, *, force: bool, collapse: float | None, report: bool) -> list[Path]:
+def restore(
+    result: Result, path: Path, *, force: bool, collapse: float | None, report: bool, relabelled: bool
+) -> list[Path]:
     """Make the files beside a stored result what `write` would, and return those that were not."""
-    tree, clades, mutations, stored, *pages = result_paths(path, report=report)
-    with drafting([tree, clades, mutations, *pages]) as leases:
-        _write_views(result, [lease.draft for lease in leases], tree, collapse)
+    paths = paths_of(result, path, report)
+    stored = paths[_STORED] if relabelled else paths.pop(_STORED)
+    with drafting(list(paths.values())) as leases:
+        _fill(result, zip(paths, (lease.draft for lease in leases), strict=True), path, collapse)
         wanted = [
             lease
             for lease in leases
@@ -64,27 +99,47 @@ def restore(result: Result, path: Path, *, force: bool, collapse: float | None, 
         ]
         for lease in wanted:
             if lease.output.exists() and not force:
+                fault = (
+                    "has other labels"
+                    if relabelled
+                    else f"{lease.output} is not what this command writes from it"
+                )
                 raise InputError(
-                    f"{stored} is finished, but {lease.output} is not what this command writes from it. "
-                    "Add --force to write that file again, which computes nothing."
+                    f"{stored} is finished, but {fault}. Add --force to write it again, which computes nothing."
                 )
         publish(wanted)
     return [lease.output for lease in wanted]
 
 
-def _write_views(result: Result, drafts: list[Path], output: Path, collapse: float | None) -> list[str]:
-    """Write the tree in the style that `output` names, the two tables, and perhaps the report."""
-    text, clades, mutations, *pages = drafts
-    tree, style = parse_trees(result.nexus, "the result's tree")[0], tree_style(output)
-    notes = losses(tree, style) + _finish(tree, result, collapse)
-    comment = f"{describe_model(result)} {describe_rates(result)}"
-    text.write_text(format_trees([tree], style, shown=SUPPORT, comment=comment), encoding="utf-8")
-    write_table(result.clades, clades)
-    write_table(result.mutations, mutations)
-    for page in pages:
-        from .page import report_html
+def _fill(
+    result: Result, drafts: Iterable[tuple[str, Path]], output: Path, collapse: float | None
+) -> list[str]:
+    """Write each ending's draft, with the tree in the style that `output` names. Returns notes on that tree."""
+    comment, notes = f"{describe_model(result)} {describe_rates(result)}", []
+    for ending, draft in drafts:
+        if ending == _STORED:
+            write_result(draft, result, describe_rates(result))
+        elif ending in _TABLES:
+            write_table(getattr(result, _TABLES[ending]), draft)
+        elif ending == _TREE:
+            notes = _write_tree(result, draft, tree_style(output), comment, collapse)
+        elif ending == ".clones.nex":
+            clones = build_clone_tree(result, collapse)
+            text = format_trees([clones], "nexus", shown="bipart_clone", comment=f"Clone tree. {comment}")
+            draft.write_text(text, encoding="utf-8")
+        elif ending == ".summary.json":
+            draft.write_text(summary_json(result), encoding="utf-8")
+        else:
+            from .page import report_html
 
-        page.write_text(report_html(result), encoding="utf-8")
+            draft.write_text(report_html(result, collapse=collapse), encoding="utf-8")
+    return notes
+
+
+def _write_tree(result: Result, draft: Path, style: str, comment: str, collapse: float | None) -> list[str]:
+    tree = plain_tree(result)
+    notes = losses(tree, style) + _finish(tree, result, collapse)
+    draft.write_text(format_trees([tree], style, shown=SUPPORT, comment=comment), encoding="utf-8")
     return notes
 
 

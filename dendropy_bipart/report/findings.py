@@ -1,141 +1,215 @@
-"""The model, its rates, and what else it learned, in words."""
+"""What was found, in words: clones, the order of mutations, labels and clades."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from ..kernels.arrays import Floats
-from ..model.genotypes import Genotypes
-from ..model.learned import Learned
-from ..model.result import FAIR_PROBABILITY, Result
+from ..kernels.arrays import Ints
+from ..model.clone_tables import mutations_of
+from ..model.findings import CloneTree
+from ..model.posterior import SURE_PROBABILITY
+from ..model.result import NEEDS_CHAIN, Result
+from .learning import MANY_STRAYS, doubt, stray_share
+from .overview import count_sure
 
-_LIKELIEST = 3
-_CONTRADICTED = 1.5
-"""The factor by which a given rate must miss the interval."""
-_LEAST_RATE = 1e-6
-"""No learned rate reaches 0, so a given rate below this is judged as this."""
-_MANY_STRAYS = 0.25
-_FITTED = {
-    "read_error": "read error",
-    "allele_share": "mutant share of reads from both alleles",
-    "mutant_only": "share of carriers with the mutant allele only",
-}
+FEW_CELLS = 30
+"""Among more, one doubtful cell often voids an exact set."""
+WELL_PLACED = 0.9
+_CHANGES = {"adds": "with", "drops": "without"}
+_LEADING, _STEPS, _LABELS, _NAMES = 30, 8, 12, 10
 
 
-def describe_model(result: Result) -> str:
-    assumed = f", with --assume {','.join(result.assumptions)}" if result.assumptions else ""
-    return f"Model: {result.model}{assumed}."
+def counted(count: int | np.integer, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def describe_rates(result: Result) -> str:
-    """One line, with no name of the user's and nothing that would end a NEXUS comment."""
-    learned, genotypes = result.learned, result.genotypes
-    if learned is None or not ("fn" in learned.names or learned.fitted):
-        return _stated_rates(genotypes)
-    if learned.warming_up:
-        return "No rates were learned, as the chain was still warming up."
-    sentences = []
-    if "fn" in learned.names:
-        fn, fp = (learned.estimate(name) for name in ("fn", "fp"))
-        sentences.append(
-            f"Learned rates{_doubt(result)}: mean fn {fn[0]:.2g} (95% interval {fn[1]:.2g} to {fn[2]:.2g}), "
-            f"mean fp {fp[0]:.2g} ({fp[1]:.2g} to {fp[2]:.2g})."
+def chance(value: float, converged: bool = True) -> str:
+    """A star marks a value that has not converged."""
+    shown = (
+        min(value, SURE_PROBABILITY - 0.01) if value < SURE_PROBABILITY else value
+    )  # Never rounded up to sure.
+    return "" if np.isnan(value) else f"{shown:.2f}{'' if converged else '*'}"
+
+
+def some_of(names: Sequence[str], total: int) -> str:
+    return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
+
+
+def headline(result: Result) -> str:
+    clones = result.clone_tree
+    if result.warming_up:
+        return "Nothing was found yet, as the chain was still warming up."
+    if clones is None:
+        return describe_clades(result)
+    found, sure = counted(len(clones) - 1, "clone"), count_sure(clones.support)
+    if not (result.converged or sure):
+        return f"Nothing is sure yet, as the run has not converged. So far it suggests {found}."
+    if len(clones) == 1:
+        return f"The data resolve no clone: {_why_unresolved(result)}."
+    if not sure:
+        return f"Found {found}, but none is sure: {_why_unresolved(result)}."
+    which = "all" if sure == len(clones) - 1 > 1 else f"{sure:,}"
+    return f"Found {found}{doubt(result)}, {which} sure (support {SURE_PROBABILITY} or more)."
+
+
+def _why_unresolved(result: Result) -> str:
+    genotypes = result.genotypes
+    if (strays := stray_share(result)) >= MANY_STRAYS:
+        return f"{strays:.0%} of the called mutations follow no tree"
+    shared = np.count_nonzero((genotypes.log_odds > 0).sum(axis=0) > 1)
+    if not shared:
+        return "no mutation is called in more than one cell"
+    return (
+        f"with {counted(shared, 'mutation')} called in more than one cell, and {genotypes.missing_share:.0%} of the "
+        "entries missing, the calls fit rival trees about as well"
+    )
+
+
+def strongest_clones(clones: CloneTree) -> Ints:
+    """Those below the root, by falling support. Of equals, the earlier."""
+    return 1 + np.argsort(-clones.support.value[1:].round(2), kind="stable")
+
+
+def clone_size(result: Result, clone: int) -> str:
+    clones = result.require_clones()
+    median, low, high = clones.n_cells[clone]
+    mark = "" if clones.cell_probability.converged[:, clone].all() else "*"
+    return f"{median:,}{mark}" + (f" ({low:,} to {high:,})" if low < high else "")
+
+
+def surest_mutations(result: Result, own: Sequence[int], most: int) -> list[str]:
+    """The names of a clone's surest mutations in their given order, with the probability of any that is not sure."""
+    estimate, names = result.require_clones().mutation_probability, result.genotypes.mutations
+    chosen = np.sort(np.argsort(-estimate.value[own].round(2), kind="stable")[:most])
+    return [
+        names[column]
+        if estimate.converged[column] and estimate.value[column] >= SURE_PROBABILITY
+        else f"{names[column]} ({chance(estimate.value[column], estimate.converged[column])})"
+        for column in (own[index] for index in chosen)
+    ]
+
+
+def followed_by_the_rest(result: Result, columns: list[int]) -> Ints:
+    """Add the other mutations that take part, by name: sorted by their calls, they would look like a lineage."""
+    rest = set(np.flatnonzero(result.called).tolist()) - set(columns)
+    return np.array(columns + sorted(rest, key=result.genotypes.mutations.__getitem__))
+
+
+def leading_mutations(result: Result) -> Ints:
+    """A few mutations to show the order of, by clone: all that take part, or else each clone's surest in turn."""
+    clones, names = result.require_clones(), result.genotypes.mutations
+    own = mutations_of(clones, names)
+    columns = followed_by_the_rest(result, [column for part in own for column in part])
+    turn = np.full(len(names), np.inf)
+    for part in own:
+        turn[np.array(part, int)[np.argsort(-clones.mutation_probability.value[part], kind="stable")]] = (
+            range(len(part))
         )
-    else:
-        stated = {
-            "fn": genotypes.read_model.dropout / 2 if genotypes.read_model else genotypes.fn,
-            "fp": genotypes.fp,
-        }
-        rates = (
-            f"{name} {learned.fitted[name]:.2g} as estimated from them"
-            if name in learned.fitted
-            else f"{name} {np.mean(np.array(rate)):.3g} as given"
-            for name, rate in stated.items()
+    return columns[np.sort(np.argsort(turn[columns], kind="stable")[:_LEADING])]
+
+
+def describe_order(result: Result) -> list[str]:
+    """A count of the sure pairs, and then the steps from which all sure orders follow."""
+    columns = leading_mutations(result)
+    if len(columns) < 2:
+        return []
+    order, names = result.require_findings().order(columns), np.array(result.genotypes.mutations)[columns]
+    before, together, apart = (
+        part.converged & (part.value >= SURE_PROBABILITY)
+        for part in (order.before, order.together, order.apart)
+    )
+    pairs = np.triu_indices(len(columns), 1)
+    which = "mutations" if len(columns) == result.called.sum() else f"{len(columns)} leading mutations"
+    if not (before | before.T | together | apart)[pairs].any():
+        return [f"No pair of {which} has a sure order{doubt(result)}."]
+    steps: dict[tuple[str, ...], list[str]] = {}
+    for later, earlier in zip(names, (before & ~(before @ before)).T, strict=True):
+        if earlier.any():
+            steps.setdefault(tuple(names[earlier]), []).append(later)
+    return [
+        f"Of {counted(len(pairs[0]), 'pair')} of {which}{doubt(result)}, {before.sum():,} are surely in order, "
+        f"{together[pairs].sum():,} surely on one branch and {apart[pairs].sum():,} surely apart.",
+        *(
+            " before ".join(some_of(part[:_NAMES], len(part)) for part in step)
+            for step in list(steps.items())[:_STEPS]
+        ),
+    ]
+
+
+def describe_cells(result: Result) -> str:
+    cells = result.cells
+    placed, doublets = (cells["probability"] >= WELL_PLACED).sum(), cells["clone"].isna().sum()
+    left = f"; {counted(doublets, 'probable doublet')} in none" if doublets else ""
+    return (
+        f"Cells placed in a clone or the root with a probability of {WELL_PLACED} or more{doubt(result)}: "
+        f"{placed:,} of {len(cells):,}{left}."
+    )
+
+
+def describe_labels(result: Result) -> list[str]:
+    if not result.labels:
+        return []
+    lines, numbers = [], result.labels.numbers
+    for number, label in enumerate(result.labels.names[:_LABELS]):
+        shares = result.lineages[result.lineages["label"] == label].set_index("lineages")["probability"]
+        rest = shares.drop(1, errors="ignore").nlargest(1)
+        others = "".join(
+            f"; {counted(count, 'lineage') if count else 'no mutated cell'}, {share:.2f}"
+            for count, share in rest.items()
         )
-        sentences.append(f"Rates within clusters: {', '.join(rates)}.")
-    if genotypes.read_model:
-        fitted = (
-            f"{words} {learned.fitted[name]:.2g}" for name, words in _FITTED.items() if name in learned.fitted
+        lines.append(
+            f"Label {label} ({counted(np.count_nonzero(numbers == number), 'cell')}){doubt(result)}: one lineage, "
+            f"as from one seeding, with probability {shares.get(1, 0.0):.2f}{others}."
         )
-        sentences.append(f"Here fn is half the dropout. Fitted beforehand: {', '.join(fitted)}.")
-    return " ".join(sentences)
+    if unlabelled := np.count_nonzero(numbers < 0):
+        lines.append(f"No label was given for {counted(unlabelled, 'cell')}.")
+    return lines
+
+
+def describe_clades(result: Result) -> str:
+    support, inner = result.values.support, result.nodes.non_trivial
+    tree = "The given tree" if result.provenance["tree_given"] else "The consensus tree"
+    if not inner.any():
+        why = (
+            f": {_why_unresolved(result)}" if result.converged and not result.provenance["tree_given"] else ""
+        )
+        return f"{tree} has no clade below its root{why}."
+    sure = f"{count_sure(support):,} at a support of {SURE_PROBABILITY} or more"
+    text = f"{tree} has {counted(inner.sum(), 'clade')}, {sure}"
+    if short := np.count_nonzero(~support.converged):
+        return f"{text}; {short:,} have not converged."
+    if result.findings and len(result.genotypes.cells) > FEW_CELLS:
+        return f"{text}. One doubtful cell voids such an exact set, so among many cells read the clones."
+    weakest = result.weakest_nodes()[0]
+    if support.value[weakest] >= SURE_PROBABILITY:
+        return f"{text}."
+    return f"{text}; the weakest is {result.node_names[weakest]}, at {chance(support.value[weakest])}."
+
+
+def describe_nearest(row: pd.Series) -> list[str]:
+    """For a row of `support_table`."""
+    lines = []
+    for kind, title in (("nearest", "The nearest well-supported set"), ("clone", "The nearest clone")):
+        if not np.isnan(support := row[f"{kind}_support"]):
+            changes = [
+                f"{word} {row[f'{kind}_{key}']}" for key, word in _CHANGES.items() if row[f"{kind}_{key}"]
+            ]
+            name = f", {row[kind]}," if row[kind] else ""
+            lines.append(
+                f"{title}{name} has {chance(support, row['converged'])}: "
+                f"these cells{', ' if changes else ''}{' and '.join(changes)}."
+            )
+    return [
+        f"Exactly these cells have a support of {chance(row['support'], row['converged'])}.",
+        *lines,
+    ] * bool(lines)
 
 
 def describe_findings(result: Result) -> list[str]:
-    """The model and the rates, and then a line for each thing that the user should know."""
-    lines, learned = [f"{describe_model(result)} {describe_rates(result)}"], result.learned
-    if learned is None:
-        return lines
-    if not learned.warming_up:
-        lines += _events(result, learned) + _contradictions(result, learned) + _lack_of_tree(result, learned)
-    if count := np.count_nonzero(~result.called):
-        verb = "mutation has no call and takes" if count == 1 else "mutations have no call and take"
-        lines.append(f"{count:,} {verb} no part.")
-    return lines
-
-
-def _doubt(result: Result) -> str:
-    return "" if result.converged else " (not converged)"
-
-
-def _stated_rates(genotypes: Genotypes) -> str:
-    if genotypes.are_calls:
-        rates = (
-            f"{'mean ' * np.ndim(rate)}{name} {np.mean(rate):.3g}"
-            for name, rate in (("fn", genotypes.fn), ("fp", genotypes.fp))
-            if rate is not None
-        )
-        return f"Fixed rates: {', '.join(rates)}."
-    if genotypes.read_model and genotypes.observations:
-        return f"Fixed rates: {genotypes.read_model.describe(genotypes.observations.kind)}."
-    return "No rates: each entry is taken to allow for its errors already."
-
-
-def _events(result: Result, learned: Learned) -> list[str]:
-    cells, mutations = result.genotypes.cells, result.genotypes.mutations
-    lines = []
-    for name, title, chances, names in (
-        ("doublets", "doublets", learned.doublet, cells),
-        ("losses", "mutations with a loss", learned.loss, mutations),
-        ("strays", "stray mutations", learned.stray, mutations),
-    ):
-        if name in learned.names:
-            mean, low, high = learned.estimate(name)
-            lines.append(
-                f"Expected {title}{_doubt(result)}: {mean:,.1f} ({low:,.0f} to {high:,.0f})."
-                + _likeliest(chances, names)
-            )
-    return lines
-
-
-def _likeliest(chances: Floats, names: Sequence[str]) -> str:
-    first = np.argsort(-chances, kind="stable")[:_LIKELIEST]
-    shown = [
-        f"{names[index]} ({chances[index]:.2f})" for index in first if chances[index] >= FAIR_PROBABILITY
-    ]
-    return f" Likeliest: {', '.join(shown)}." if shown else ""
-
-
-def _contradictions(result: Result, learned: Learned) -> list[str]:
-    lines = []
-    for name, given in zip(("fn", "fp"), learned.given_rates, strict=True):
-        if name not in learned.names or np.isnan(given):
-            continue
-        (_, low, high), rate = learned.estimate(name), max(given, _LEAST_RATE)
-        if _CONTRADICTED * rate <= low or rate >= _CONTRADICTED * high:
-            option, scale = ("dropout", 2) if result.genotypes.read_model else (name, 1)
-            lines.append(
-                f"The data contradict --{option} {scale * given:.3g}{_doubt(result)}: they put it at "
-                f"{scale * low:.2g} to {scale * high:.2g}. The supports rest on the learned rate."
-            )
-    return lines
-
-
-def _lack_of_tree(result: Result, learned: Learned) -> list[str]:
-    share = learned.estimate("strays")[0] / np.count_nonzero(result.called)
-    if share < _MANY_STRAYS:
+    """What follows the headline, apart from the order of mutations."""
+    if result.warming_up:
         return []
-    return [
-        f"The data hardly follow a tree{_doubt(result)}: {share:.0%} of the called mutations are strays, which "
-        "fit no clade. Look for artefacts or mixed samples; the supports rest on the other mutations."
-    ]
+    if result.findings is None:
+        return [NEEDS_CHAIN]
+    return [*describe_labels(result), describe_cells(result), describe_clades(result)]

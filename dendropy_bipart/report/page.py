@@ -1,142 +1,115 @@
-"""The report: one HTML page that needs no other file and runs no script."""
+"""The report: one HTML page that needs no other file."""
 
 import base64
 import io
-from collections.abc import Iterable, Sequence
 from html import escape
 
-import numpy as np
+from ..model.posterior import FAIR_PROBABILITY, SURE_PROBABILITY
+from ..model.result import Result
+from . import page_tables as tables
+from .figures.drawing import CLADES, CLONES, chosen_view, draw, save
+from .findings import FEW_CELLS, counted, describe_findings, describe_order, headline
+from .learning import describe_learning
+from .markup import bullets, document, note
+from .methods import CITATIONS, describe_methods
 
-from ..kernels.arrays import Ints
-from ..model.cell_sets import CellSets
-from ..model.result import FAIR_PROBABILITY, Result
-from .figure import draw, save
-from .findings import describe_findings
-
-_ROWS, _DOUBTFUL = 200, 0.95
-_STRAY = " A stray mutation follows no tree."
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { font-size: 1.5rem; } h2 { font-size: 1.15rem; margin-top: 2rem; } img { width: 100%; }
-.verdict { border-left: 4px solid #0B3C8C; background: #F2F5FA; padding: .6rem .9rem; }
-.verdict.failed { border-color: #D55E00; background: #FDF1E8; }
-.scroll { max-height: 30rem; overflow: auto; } table { border-collapse: collapse; width: 100%; font-size: 14px; }
-th { position: sticky; top: 0; background: #fff; box-shadow: 0 1px #888; vertical-align: bottom; }
-th, td { text-align: left; padding: .25rem .6rem; font-variant-numeric: tabular-nums; } td { vertical-align: top; }
-tr:nth-child(even) { background: #F6F6F6; } summary { cursor: pointer; } span { white-space: nowrap; }
-"""
+_CAPTIONS = {
+    CLONES: "The clones, beside the observed matrix with its cells and mutations grouped by clone. A cell has the "
+    "mutations of its clone and of those above it. Within a clone, the order of rows and columns means nothing.",
+    CLADES: "The tree of cells, coloured by the probability of each clade, beside the observed matrix.",
+}
+_RELATIONS = f"""<p class="note">The row's mutation arose <span class="before">&lt; before</span> the column's,
+<span class="after">&gt; after</span> it, <span class="together">= on the same branch</span>, or
+<span class="apart">| apart</span> from it, on another lineage or none. <span class="unsure">Grey</span> is below
+{SURE_PROBABILITY}, and ? means that no answer passes one half. Point at a square for its probability.</p>"""
 
 
-def report_html(result: Result, colour: str | None = None) -> str:
-    picture, genotypes = io.BytesIO(), result.genotypes
-    save(draw(result, colour), picture, "svg")
+def report_html(
+    result: Result, view: str | None = None, colour: str | None = None, collapse: float | None = None
+) -> str:
+    genotypes, view = result.genotypes, chosen_view(result, view, colour)
+    has_clones = result.findings is not None and not result.warming_up
+    parts = []
+    if not result.converged:
+        parts.append(
+            f'<p class="failed">{escape(result.verdict)} A star marks each value not to be relied on.</p>'
+        )
+    parts += [
+        "<h2>Findings</h2>",
+        f'<p class="lead">{escape(headline(result))}</p>',
+        bullets(describe_findings(result)),
+    ]
+    if has_clones:
+        parts += _clones(result)
+    if not result.warming_up:
+        views = [view, CLADES] if view == CLONES and result.provenance["tree_given"] else [view]
+        parts += ["<h2>Figure</h2>", *(_figure(result, each, colour, collapse) for each in views)]
+    if has_clones and (order := describe_order(result)):
+        parts += ["<h2>Order of mutations</h2>", f"<p>{escape(order[0])}</p>", bullets(order[1:])]
+        parts += [tables.order_grid(result), _RELATIONS]
+    quality = [genotypes.describe(), *result.provenance.get("notes", ()), *describe_learning(result)]
+    parts += ["<h2>Data quality</h2>", bullets(quality + [result.verdict] * result.converged)]
+    if not result.warming_up:
+        parts += ["<h2>Tables</h2>", note("Click a column's title to sort by it."), *_tables(result)]
+    parts += ["<h2>Methods</h2>", f"<p>{escape(describe_methods(result))}</p>", bullets(CITATIONS)]
+    sizes = f"{counted(len(genotypes.cells), 'cell')} and {counted(len(genotypes.mutations), 'mutation')}"
+    return document(
+        f"{'Clones and lineages' if result.findings else 'Clade support'}: {sizes}", "\n".join(parts)
+    )
+
+
+def _clones(result: Result) -> list[str]:
+    parts = [
+        tables.clones_table(result),
+        note(
+            "A clone is a branch with mutations on it, and the cells that have those and no later ones. Its support is "
+            "the probability that the branch is distinct and in this place. The root's cells have none of the clones' "
+            f"mutations. In brackets are 95% intervals, and any mutation's probability below {SURE_PROBABILITY}."
+        ),
+    ]
+    return (
+        [*parts, "<h3>Cells by clone and label</h3>", tables.labels_table(result)] if result.labels else parts
+    )
+
+
+def _figure(result: Result, view: str, colour: str | None, collapse: float | None) -> str:
+    picture = io.BytesIO()
+    save(draw(result, view, colour, collapse), picture, "svg")
     image = base64.b64encode(picture.getvalue()).decode()
-    software = ", ".join(f"{name} {version}" for name, version in result.provenance["software"].items())
-    return f"""<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Clade support</title><style>{_STYLE}</style></head><body>
-<h1>Clade support for {len(genotypes.cells):,} cells and {len(genotypes.mutations):,} mutations</h1>
-<p class="verdict{"" if result.converged else " failed"}">{escape(result.posterior.verdict())}</p>
-<p>{"<br>".join(map(escape, describe_findings(result)))}</p>
-<img alt="The tree coloured by support, beside the observed matrix" src="data:image/svg+xml;base64,{image}">
-<h2>Clades, the weakest first</h2>
-<p>Support is the probability that some mutation seeds exactly these cells. Transfer support gives partial credit
-for nearly these cells.</p>
-{_clades(result)}
-<h2>Doubtful mutations, the weakest first</h2>
-<p>These have a probability below {_DOUBTFUL} on every node. The alternative is the likeliest set of cells found, on the
-tree or not; where that is the best node itself, it is the runner-up node. No node is named where its probability is
-below {FAIR_PROBABILITY}.{_STRAY if result.learned else ""}</p>
-{_mutations(result)}
-<p>{escape(genotypes.describe())} Made with {escape(software)}.</p>
-</body></html>
-"""
+    return f'<img alt="The {view} and the matrix" src="data:image/svg+xml;base64,{image}">{note(_CAPTIONS[view])}'
 
 
-def _table(titles: Sequence[str], rows: Iterable[Sequence[str]], total: int, file: str) -> str:
-    """The cells of `rows` are HTML already."""
-    if not total:
-        return "<p>There are none.</p>"
-    head = "".join(f"<th>{title}</th>" for title in titles)
-    body = "\n".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    rest = f"<p>The first {_ROWS} of {total:,}; the {file} file has all.</p>" if total > _ROWS else ""
-    return f'<div class="scroll"><table><tr>{head}</tr>\n{body}</table></div>{rest}'
-
-
-def _number(value: float, se: float, converged: bool) -> str:
-    if np.isnan(value):
-        return ""
-    text = f"{value:.3f} ± {se:.3f}" if se >= 0.0005 else f"{value:.3f}"
-    return f"<span>{text}</span>" if converged else f"<span>{text}</span> (not converged)"
-
-
-def _cells(result: Result, cells: Ints) -> str:
-    names = [escape(result.genotypes.cells[row]) for row in np.sort(cells)]
-    if len(names) <= 6:
-        return ", ".join(names) or "no cell"
-    return f"<details><summary>{len(names):,} cells</summary>{', '.join(names)}</details>"
-
-
-def _clades(result: Result) -> str:
-    values, sets, names = result.values, result.nodes.sets(), result.genotypes.mutations
-    order = result.weakest_nodes()
-    rows = (
-        [
-            result.node_names[node],
-            _cells(result, sets.cells_of(node)),
-            *(
-                _number(part.value[node], part.se[node], part.converged[node])
-                for part in (values.support, values.transfer)
+def _tables(result: Result) -> list[str]:
+    parts = []
+    if result.findings:
+        parts += [
+            "<h3>Mutations</h3>",
+            note(
+                "The probabilities that each arose on its clone's branch, was later lost, or follows no tree."
             ),
-            f"{result.expected_mutations[node]:.2f}",
-            ", ".join(
-                f"<span>{escape(names[column])} ({values.probability.value[node, column]:.2f})</span>"
-                for column in result.leading_mutations(node)[:3]
+            tables.mutations_table(result),
+            "<h3>Cells, the least sure first</h3>",
+            note(
+                "The probabilities that each is in its clone, and that it is a doublet of separate lineages."
             ),
+            tables.cells_table(result),
         ]
-        for node in order[:_ROWS]
-    )
-    titles = ["Node", "Cells", "Support", "Transfer support", "Expected mutations", "Leading mutations"]
-    return _table(titles, rows, len(order), ".clades.tsv")
-
-
-def _mutations(result: Result) -> str:
-    f, sets = result.values.probability, result.nodes.sets()
-    chance = np.where(result.called, f.value.max(axis=0), np.inf)
-    doubtful = np.argsort(chance, kind="stable")[: np.count_nonzero(chance < _DOUBTFUL)]
-    shown = doubtful[:_ROWS]
-    ranked = np.argsort(-f.value[:, shown], axis=0, kind="stable")
-    best, second = ranked[0], ranked[min(1, len(sets) - 1)]
-    others = result.posterior.favourites(shown).reshape(len(shown), sets.n_cells)
-    # The learned model's sets leave out the doublets, which may stand on either side of a clade.
-    singlets = ~(result.cells["doublet_probability"].to_numpy() > 0.5)
-    is_best = (others == sets[best].rows())[:, singlets].all(axis=1) & others.any(axis=1)
-    others = np.where(is_best[:, None], sets[second].rows(), others)
-    found = result.posterior.pairs(others, shown) if len(shown) else f
-    node_of = dict(zip(sets.hashes().tolist(), result.node_names, strict=True))
-    hashes = CellSets.from_rows(others).hashes().tolist()
-    strays = np.asarray(result.mutations.get("stray_probability", np.zeros(len(chance))))
-
-    def alternative(row: int) -> list[str]:
-        node, stray = node_of.get(hashes[row]), strays[shown[row]]
-        if stray >= max(found.value[row], FAIR_PROBABILITY):
-            return ["stray", "", _number(stray, 0.0, result.converged)]
-        if node is not None and found.value[row] < FAIR_PROBABILITY:
-            return ["none", "", ""]
-        return [
-            "off the tree" if node is None else escape(node),
-            _cells(result, np.flatnonzero(others[row])),
-            _number(found.value[row], found.se[row], found.converged[row]),
+    parts += [
+        "<h3>Clades, the strongest first</h3>",
+        note(
+            "Support is the probability that some mutation seeds exactly these cells. Transfer support gives "
+            "credit for nearly these cells, so near copies of one lineage all have it."
+        ),
+        tables.clades_table(result),
+    ]
+    if not result.findings or len(result.genotypes.cells) <= FEW_CELLS:
+        parts += [
+            "<h3>Mutations with no sure node</h3>",
+            note(
+                f"These have a probability below {SURE_PROBABILITY} on every node. The alternative is the "
+                "likeliest set of cells found, on the tree or not; where that is the best node itself, it is the "
+                f"runner-up node. No node is named where its probability is below {FAIR_PROBABILITY}."
+            ),
+            tables.doubtful_table(result),
         ]
-
-    rows = (
-        [
-            f"<span>{escape(result.genotypes.mutations[column])}</span>",
-            escape(result.node_names[node]) if chance[column] >= FAIR_PROBABILITY else "none",
-            _number(chance[column], f.se[node, column], f.converged[node, column]),
-            *alternative(row),
-        ]
-        for row, (column, node) in enumerate(zip(shown, best, strict=True))
-    )
-    titles = ["Mutation", "Best node", "Probability", "Alternative", "Its cells", "Probability"]
-    return _table(titles, rows, len(doubtful), ".mutations.tsv")
+    return parts

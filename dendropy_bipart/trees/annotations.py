@@ -19,7 +19,7 @@ LEADING_MUTATIONS = 10
 
 def put_on_tree(result: Result, tree: dendropy.Tree) -> None:
     """Replace our annotations, and no others. Values short of the accuracy asked for are left off."""
-    for node in tree.preorder_node_iter():
+    for node in tree.preorder_node_iter(lambda node: node.has_annotations):
         for annotation in [item for item in node.annotations if item.name in KEYS]:
             node.annotations.remove(annotation)
     for row, node in enumerate(clade_nodes(tree)):

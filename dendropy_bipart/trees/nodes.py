@@ -88,12 +88,25 @@ def _match_leaves(leaves: list[str], genotypes: Genotypes) -> list[int]:
 
 def build_tree(clades: Clades, cells: Sequence[str]) -> dendropy.Tree:
     tree = dendropy.Tree(taxon_namespace=dendropy.TaxonNamespace(is_case_sensitive=True), is_rooted=True)
-    nodes: list[dendropy.Node] = []
-    for parent, cell in zip(clades.parent, clades.cell, strict=True):
-        nodes.append(nodes[parent].new_child() if parent >= 0 else tree.seed_node)
+    nodes = [tree.seed_node, *(dendropy.Node() for _ in range(len(clades) - 1))]
+    for node, parent, cell in zip(nodes, clades.parent.tolist(), clades.cell.tolist(), strict=True):
+        if parent >= 0:
+            append_child(nodes[parent], node)
         if cell >= 0:
-            nodes[-1].taxon = tree.taxon_namespace.new_taxon(cells[cell])
+            node.taxon = tree.taxon_namespace.new_taxon(cells[cell])
     return tree
+
+
+def append_child(parent: dendropy.Node, child: dendropy.Node) -> None:
+    """For a node that is not yet a child. DendroPy's `add_child` searches all others, and a clone may have 100,000."""
+    child._parent_node = parent
+    parent._child_nodes.append(child)
+
+
+def set_children(parent: dendropy.Node, children: Sequence[dendropy.Node]) -> None:
+    parent.clear_child_nodes()
+    for child in children:
+        append_child(parent, child)
 
 
 def keep_cells(tree: dendropy.Tree, genotypes: Genotypes, dropped: set[str]) -> None:
@@ -111,7 +124,7 @@ def keep_leaves(tree: dendropy.Tree, kept: set[dendropy.Node]) -> None:
     for node in list(tree.postorder_node_iter()):
         if children := [child for child in node.child_nodes() if child in alive]:
             alive.add(node)
-            node.set_child_nodes(children)
+            set_children(node, children)
     tree.suppress_unifurcations()
 
 
@@ -154,7 +167,7 @@ def reroot_above(tree: dendropy.Tree, node: dendropy.Node) -> None:
     for lower, parent in pairwise(path):
         turned = upper.new_child(edge_length=lower.edge.length)
         parent.remove_child(lower)
-        turned.set_child_nodes(parent.child_nodes())
+        set_children(turned, parent.child_nodes())
         if not lower.is_leaf():
             turned.label, turned.comments = lower.label, list(lower.comments)
             for annotation in lower.annotations:
@@ -176,4 +189,4 @@ def contract(tree: dendropy.Tree, weak: set[dendropy.Node]) -> None:
                 if heir is not child and child.edge.length is not None:
                     heir.edge.length = (heir.edge.length or 0.0) + child.edge.length
                 children.append(heir)
-        node.set_child_nodes(children)
+        set_children(node, children)

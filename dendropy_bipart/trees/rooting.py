@@ -9,7 +9,7 @@ from ..errors import listing
 from ..kernels.arrays import Ints
 from ..model.clades import Clades
 from ..model.genotypes import Genotypes
-from .nodes import clade_nodes, match_tree, reroot_above
+from .nodes import append_child, clade_nodes, match_tree, node_name, reroot_above
 
 if TYPE_CHECKING:
     from .root_scores import RootScorer
@@ -91,3 +91,15 @@ def _first_branch(clades: Clades, tied: Ints) -> int:
         return order[start[index] : end[index]].min()
 
     return int(tied[min(np.flatnonzero(sizes == sizes.max()).tolist(), key=earliest_cell)])
+
+
+def copy_shape(tree: dendropy.Tree) -> dendropy.Tree:
+    """The shape, the leaves' names and the rooting. DendroPy's own copying recurses."""
+    copy = dendropy.Tree(is_rooted=tree.is_rooted if is_unrooted(tree) else True)
+    twins = {tree.seed_node: copy.seed_node}
+    for node in tree.preorder_node_iter():
+        twins[node].label = node_name(node)
+        for child in node.child_nodes():
+            twins[child] = dendropy.Node()
+            append_child(twins[node], twins[child])
+    return copy

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.report.findings import describe_findings
+from dendropy_bipart.report.learning import describe_learning
 
 from ..helpers import by_lineage, tree_of
 
@@ -24,7 +24,7 @@ def annotate(genotypes, tree=TREE, **settings):
 
 
 def said(result):
-    return "\n".join(describe_findings(result))
+    return "\n".join(describe_learning(result))
 
 
 def assert_finds_the_lineages(result):
@@ -51,11 +51,13 @@ def awkward():
 
 def test_the_tables_name_the_doublet_and_the_stray(awkward):
     cells, mutations = awkward.cells.set_index("cell"), awkward.mutations.set_index("mutation")
-    assert list(cells.columns) == ["doublet_probability", "fn", "missing"]
+    assert list(cells.columns) == [
+        *("clone", "probability", "runner_up", "doublet_probability", "fn", "missing", "converged")
+    ]
     assert cells.index[cells["doublet_probability"] > 0.5].tolist() == ["=<b>x]"]
     assert cells["missing"][["a", "blank"]].tolist() == [1 / 31, 1]
     assert cells["fn"].between(0, 0.3).all()
-    assert list(mutations.columns[-3:]) == ["loss_probability", "stray_probability", "fn"]
+    assert list(mutations.columns[-6:-3]) == ["loss_probability", "stray_probability", "fn"]
     assert mutations.index[mutations["stray_probability"] > 0.5].tolist() == ["<i>stray"]
     # A cell with no data may be inside a clade or outside it.
     either = [awkward.clade_support([*"abcABC", *blank]) for blank in ([], ["blank"])]
@@ -65,7 +67,7 @@ def test_the_tables_name_the_doublet_and_the_stray(awkward):
 
 
 def test_a_mutation_with_no_call_has_no_values(awkward):
-    mutations = awkward.mutations.set_index("mutation").drop(columns="converged")
+    mutations = awkward.mutations.set_index("mutation").drop(columns=["converged", "clone_converged"])
     assert mutations.index[mutations.isna().all(axis=1)].tolist() == ["uncalled", "unseen"]
     assert np.isnan(awkward.probability([], "uncalled"))
     answers = awkward.query([(list("abcABC"), "m14"), (["a"], "unseen")])
@@ -101,13 +103,13 @@ def test_data_that_follow_no_tree():
 
 def test_every_file_names_the_model_and_gives_it_back(folder, awkward):
     awkward.write("out.nex", report=True)
-    line, page = describe_findings(awkward)[0], (folder / "out.html").read_text()
+    line, page = describe_learning(awkward)[0], (folder / "out.html").read_text()
     assert line.startswith("Model: learned. Learned rates: mean fn")
     assert f"[{line}]" in (folder / "out.nex").read_text()
     assert not bp.read_tree("out.nex").comments
     with h5py.File("out.h5") as file:
         assert f"Model: {file.attrs['model']}. {file.attrs['rates']}" == line
-    assert all(html.escape(line) in page for line in describe_findings(awkward))
+    assert all(html.escape(line) in page for line in describe_learning(awkward))
     assert not re.search("<b>|<i>|uncalled|unseen", page)
     assert re.search(r"&lt;i&gt;stray</span></td><td>none</td><td>.*?</td><td>stray</td>", page)
     loaded = bp.load("out.h5")

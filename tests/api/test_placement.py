@@ -79,7 +79,7 @@ def test_an_unconverged_value_raises_and_the_tables_keep_it(folder):
     assert np.isnan(support.clade_support(["a"]))
     for table in (support.query([(["a", "b"], "sure")]), support.clades, support.mutations):
         assert not table["converged"].any()
-    assert not support.plot().axes[1].patches
+    assert not support.plot().axes[1].patches[1:]  # The first is the frame.
 
 
 def test_each_value_is_judged_on_its_own(support):

@@ -43,16 +43,19 @@ def expected():
     return bp.annotate(bp.read_tree("t.nwk"), bp.read_genotypes("m.tsv", fp=0.01, fn=0.2), model="published")
 
 
-def test_annotate_writes_four_files(folder, expected):
+def as_read(table):
+    """With NaN for None."""
+    return table.mask(table.isna())
+
+
+def test_annotate_writes_its_files(folder, expected):
     outcome = command(*ANNOTATE, "-o", "run.1.nex")
     assert (outcome.code, outcome.out) == (0, "")
     assert "4 cells by 3 mutations, 16.7% missing" in outcome.err
-    written = {"run.1.nex", "run.1.clades.tsv", "run.1.mutations.tsv", "run.1.h5"}
+    written = {"run.1.nex", "run.1.clades.tsv", "run.1.mutations.tsv", "run.1.h5", "run.1.summary.json"}
     assert set(contents(folder)) == {"m.tsv", "t.nwk"} | written
-    pd.testing.assert_frame_equal(read_tsv("run.1.clades.tsv"), expected.clades, rtol=1e-14)
-    pd.testing.assert_frame_equal(
-        read_tsv("run.1.mutations.tsv"), expected.mutations.mask(expected.mutations.isna()), rtol=1e-14
-    )
+    pd.testing.assert_frame_equal(read_tsv("run.1.clades.tsv"), as_read(expected.clades), rtol=1e-14)
+    pd.testing.assert_frame_equal(read_tsv("run.1.mutations.tsv"), as_read(expected.mutations), rtol=1e-14)
     for node in bp.read_tree("run.1.nex"):
         f = [expected.probability(leaves_below(node), name) for name in expected.genotypes.mutations]
         assert node.edge.length == pytest.approx(sum(f), rel=1e-9)
@@ -223,7 +226,7 @@ def test_it_runs_with_no_cache_folder_and_no_mpi4py(folder, expected):
     subprocess.run(
         [sys.executable, "-m", "dendropy_bipart.exact", "in.h5"], env=os.environ | nowhere, check=True
     )
-    pd.testing.assert_frame_equal(read_tsv("in.support.clades.tsv"), expected.clades, rtol=1e-14)
+    pd.testing.assert_frame_equal(read_tsv("in.support.clades.tsv"), as_read(expected.clades), rtol=1e-14)
 
 
 def figtree_texts(path):

@@ -22,7 +22,7 @@ from dendropy_bipart.report import files
 from ..helpers import RATES, TABLE, TREE, command, contents
 
 ANNOTATE = ("annotate", "m.tsv", "t.nwk", *RATES, "--method", "exact")
-RESULT = {"out.nex", "out.clades.tsv", "out.mutations.tsv", "out.h5"}
+RESULT = {"out.nex", "out.clades.tsv", "out.mutations.tsv", "out.h5", "out.summary.json"}
 LEASE_SECONDS = 1.0
 
 
@@ -144,7 +144,7 @@ def test_a_killed_run_blocks_nothing_and_its_drafts_go(folder, elsewhere):
     with another_process_writing(*RESULT, "out.checkpoint.h5"):
         pass
     locks = list(folder.glob(".*.lock"))
-    assert len(locks) == len(list(folder.glob(".*.part"))) == 5
+    assert len(locks) == len(list(folder.glob(".*.part"))) == 6
     if elsewhere:  # Nobody can ask another machine whether the process lives.
         for lock in locks:
             text, changes = re.subn("host=.*", "host=another-node", lock.read_text())

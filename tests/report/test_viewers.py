@@ -6,6 +6,7 @@ import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 import toytree
@@ -161,9 +162,8 @@ def test_the_figure(folder):
     )
     assert rows == [leaf.taxon.label for leaf in support.tree.leaf_node_iter()]
     shown = np.ix_(support.genotypes.cell_names.find(rows), support.genotypes.mutation_names.find(columns))
-    np.testing.assert_allclose(
-        matrix.images[0].get_array(), 1 / (1 + np.exp(-support.genotypes.log_odds[shown]))
-    )
+    greys = matplotlib.colormaps["Greys"](1 / (1 + np.exp(-support.genotypes.log_odds[shown])))
+    np.testing.assert_allclose(matrix.images[0].get_array(), greys[..., :3], atol=0.01)
 
 
 @pytest.mark.parametrize("method", ["exact", "mcmc", "bclt"])
@@ -175,11 +175,14 @@ def test_the_report(folder, method):
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.add(tag)
     parser.feed(page)
-    assert not tags & {"b", "script", "link"}
+    assert not tags & {"b", "link"}
     assert html.escape(support.posterior.verdict()) in page
-    assert set(AWKWARD) <= svg_texts(base64.b64decode(re.search(r'base64,([^"]+)', page)[1]))
-    clades, mutations = (re.findall(r"<tr><td>(.*?)</td></tr>", table) for table in page.split("<table>")[1:])
-    assert clades[0].startswith(support.clades["node"][support.clades["support"].idxmin()] + "<")
+    for picture in re.findall(r'base64,([^"]+)', page) or [""]:
+        assert set(AWKWARD) <= svg_texts(base64.b64decode(picture))
+    clades, mutations = (
+        re.findall(r"<tr><td>(.*?)</td></tr>", table) for table in page.split("<table>")[-2:]
+    )
+    assert clades[-1].startswith(support.clades["node"][support.clades["support"].idxmin()] + "<")
     weakest = support.mutations.loc[support.mutations["probability"].idxmin()]
     assert html.escape(weakest["mutation"]) in mutations[0]
     columns = np.arange(12)

@@ -8,7 +8,9 @@ import h5py
 
 from ...errors import InputError
 from ...model.genotypes import Genotypes
+from ...model.labels import Labels
 from ...model.result import Result
+from ...trees.nodes import build_tree
 from ..files import PathLike
 from ..trees.newick import parse_trees
 from ..trees.writing import format_trees
@@ -37,6 +39,7 @@ def write_result(path: Path, result: Result, rates: str) -> None:
         put(file["nodes"], "name", tuple(result.node_names))
         put_record(file, "values", VALUES, result.values)
         put_kind(file, "posterior", POSTERIORS, result.posterior)
+        put(file, "labels", result.labels and result.labels.of_cell)
 
 
 def read_input(path: PathLike) -> tuple[Genotypes, dendropy.Tree | None]:
@@ -67,7 +70,15 @@ def read_result(path: PathLike) -> Result:
             values=get_record(file, "values", VALUES),
             posterior=get_record(file, "posterior", layout_of(file, POSTERIORS), log_odds=genotypes.log_odds),
             provenance=json.loads(get(file, "provenance")),
+            labels=Labels(get(file, "labels")) if "labels" in file else None,
         )
+
+
+def plain_tree(result: Result) -> dendropy.Tree:
+    """A new copy of the tree as it stood before annotation."""
+    if result.provenance["tree_given"]:
+        return parse_trees(result.nexus, "the result's tree")[0]
+    return build_tree(result.nodes, result.genotypes.cells)
 
 
 def _get_genotypes(file: h5py.File) -> Genotypes:

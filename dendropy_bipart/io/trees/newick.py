@@ -12,6 +12,7 @@ import numpy as np
 from dendropy.utility.error import DataParseError
 
 from ...errors import InputError
+from ...trees.nodes import append_child
 from ..files import PathLike, opening_text
 
 MAX_DEPTH = 200_000
@@ -61,7 +62,7 @@ def trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
     nexus = opening.lstrip()[:6].upper() == "#NEXUS"
     lines = itertools.chain(itertools.repeat("\n", n_blank), [opening], lines)
     indexed, taxa = _IndexedTaxa(), dendropy.TaxonNamespace(is_case_sensitive=True)
-    trees = dendropy.Tree.yield_from_files(
+    trees = _GrowingTree.yield_from_files(
         [_Characters(_checked(lines, source, nexus=nexus))],
         schema="nexus" if nexus else "newick",
         taxon_namespace=indexed,
@@ -74,7 +75,9 @@ def trees_in(lines: Iterator[str], source: str) -> Iterator[dendropy.Tree]:
     if tree is None:
         raise _malformed(source, "it holds no tree")
     while tree is not None:
+        tree.__class__ = dendropy.Tree
         for node in tree.preorder_node_iter():
+            node.__class__ = dendropy.Node
             _adopt_metadata(node)
         taxa.add_taxa(indexed[len(taxa) :])
         tree.taxon_namespace = taxa
@@ -95,6 +98,16 @@ class _IndexedTaxa(dendropy.TaxonNamespace):
 
     def require_taxon(self, label: str) -> dendropy.Taxon:
         return self._by_label[label] if label in self._by_label else self.new_taxon(label)
+
+
+class _GrowingNode(dendropy.Node):
+    add_child = append_child
+
+
+class _GrowingTree(dendropy.Tree):
+    """For reading only, where every child is new."""
+
+    node_factory = _GrowingNode
 
 
 class _Characters:

@@ -111,7 +111,12 @@ def _quoted(name: str) -> str:
 
 
 def _metadata(node: dendropy.Node) -> list[tuple[str, object]]:
-    pairs = [(item.name, item.value) for item in (*node.annotations, *node.edge.annotations)]
+    pairs = [
+        (item.name, item.value)
+        for part in (node, node.edge)
+        if part.has_annotations
+        for item in part.annotations
+    ]
     if notes := [*node.comments, *node.edge.comments]:  # Readers take one comment per node.
         pairs.append(("comment", " ".join(notes)))
     return [(str(key), value) for key, value in pairs if value is not None and str(value) not in ("", "[]")]

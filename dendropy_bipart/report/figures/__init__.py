@@ -1,0 +1,1 @@
+"""The figures: the clones or the clades, beside the observed matrix."""
