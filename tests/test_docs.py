@@ -22,6 +22,8 @@ from .launchers import launcher
 ROOT = TESTS.parent
 QUICK = {"seed": 1, "precision": 0.05}
 """Added to the examples of the learned model."""
+PANEL_CLONES = []
+"""Those that the panel was simulated with."""
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 
 
@@ -66,12 +68,16 @@ def shell(script):
 )
 def test_the_commands_of_a_page(clone, folder, reference, learned, page):
     script = "".join(blocks(page, "sh")).replace("pip install . && ", "")
-    done = shell(re.sub(r"(bipart annotate|bipart\.sample) ", r"\1 --seed 1 --precision 0.05 ", script))
-    assert "Read 9 cells by 60 mutations" in done.stderr
+    sampling = r"(bipart annotate(?! example\.h5)|bipart\.sample) "
+    done = shell(re.sub(sampling, r"\1 --seed 1 --precision 0.05 ", script))
+    assert re.search("Read (9 cells by 60|120 cells by 12) mutations", done.stderr)
     for table in folder.glob("*.clades.tsv"):
         stored = bp.load(table.name.replace(".clades.tsv", ".h5"))
         found, sets = read_tsv(table)["support"], stored.nodes.sets()
-        if stored.model == "learned" and stored.genotypes.are_calls:
+        if "APC" in stored.genotypes.mutations:
+            assert stored.clones["mutations"].tolist() == PANEL_CLONES
+            assert stored.lineages.set_index(["label", "lineages"])["probability"]["metastasis", 1] > 0.9
+        elif stored.model == "learned" and stored.genotypes.are_calls:
             np.testing.assert_allclose(found, learned.posterior.values(sets).support.value, rtol=1e-12)
         elif stored.method != "bclt":
             if stored.model == "learned":  # ScisTree's probabilities are the calls under the true rates.

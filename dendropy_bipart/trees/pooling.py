@@ -90,7 +90,7 @@ def pool_leaves(tree: dendropy.Tree, genotypes: Genotypes, cluster_of: Mapping[s
             if counts[cluster] < sizes[cluster]:
                 raise InputError(
                     f"the cells of cluster {cluster!r} are not a clade of the tree. Give a tree of the clusters, "
-                    "or no tree, to get the majority-support one."
+                    "or no tree, to get a consensus."
                 )
             make_leaf(children[0], cluster)
         merged = {child for children in parts.values() for child in children[1:]}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import dendropy_bipart as bp
 from dendropy_bipart.io.trees.writing import format_trees
 from dendropy_bipart.model.clades import Clades
-from dendropy_bipart.trees.nodes import keep_cells, match_tree, root_at
+from dendropy_bipart.trees.nodes import build_tree, contract, keep_cells, match_tree, root_at
 
 from ..helpers import clades_of, leaves_below, tree_of
 
@@ -105,6 +105,17 @@ def test_a_ladder_of_20000_leaves_is_read_as_newick_and_as_our_nexus(folder):
     assert tree.taxon_namespace.labels() == names
     clades = match_tree(tree, cells(names))
     assert clades.size[clades.cell < 0].tolist() == list(range(20_000, 1, -1))
+
+
+def test_no_child_of_a_wide_node_is_searched_for(monkeypatch):
+    """Searching would take time that grows with the square of a clone's cells."""
+    names = [f"c{i}" for i in range(50)]
+    monkeypatch.setattr(dendropy.Node, "add_child", lambda *given: pytest.fail("it searched"))
+    built = build_tree(Clades.from_places(np.array([-1, 0]), np.arange(50) % 2), names)
+    tree = tree_of(format_trees([built], "nexus"))
+    assert {type(tree), *map(type, tree)} == {dendropy.Tree, dendropy.Node}
+    contract(tree, set(tree.internal_nodes(exclude_seed_node=True)))
+    assert [node.parent_node for node in tree.leaf_node_iter()] == [tree.seed_node] * 50
 
 
 @pytest.mark.parametrize("between", [";\n", "\n"])
