@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ def _stages(result: bp.Support, tree: Path, view: str) -> dict[str, float]:
         return value
 
     given = timed("read the tree", lambda: bp.read_tree(tree))
-    moved = timed("measure", lambda: result.for_tree(given))
+    moved = timed("measure", partial(result.for_tree, given))
     moved = replace(moved, provenance=moved.provenance | {"tree_given": view == "clades"})
     del given
     timed("write", lambda: moved.write(tree, force=True))
@@ -80,7 +81,9 @@ def _growth(sizes: tuple[int, int], text_of: Callable[[bp.Support], str], view: 
             seconds.append(_stages(result, tree, view))
             megabytes = tree.with_suffix(".clades.tsv").stat().st_size / 1e6
     for stage, large in seconds[2].items():
-        print(f"{stage}: {large:.2f} s for {sizes[1]:,}, {large / seconds[1][stage]:.1f} times that for {sizes[0]:,}")
+        print(
+            f"{stage}: {large:.2f} s for {sizes[1]:,}, {large / seconds[1][stage]:.1f} times that for {sizes[0]:,}"
+        )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"The table of clades has {megabytes:.1f} MB, and the process has peaked at {peak:.2f} GB")
 

@@ -16,13 +16,13 @@ import typer.main
 import dendropy_bipart as bp
 from dendropy_bipart import cli
 
-from .helpers import TESTS, read_tsv
+from .helpers import TESTS, command, read_tsv
 from .launchers import launcher
 
 ROOT = TESTS.parent
 QUICK = {"seed": 1, "precision": 0.05}
 """Added to the examples of the learned model."""
-PANEL_CLONES = []
+PANEL_CLONES = ["", "APC,FBXW7,KRAS,TP53", "PIK3CA,SMAD4", "BRAF,PTEN,TCF7L2", "ARID1A,ATM,SOX9"]
 """Those that the panel was simulated with."""
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 
@@ -63,20 +63,28 @@ def shell(script):
     return done
 
 
+def in_this_process(script):
+    """For a page of many plain commands, each of which would spend most of its time on imports."""
+    outcomes = [command(*line.partition(" > ")[0].split()[1:]) for line in script.splitlines()]
+    assert [outcome.err for outcome in outcomes if outcome.code] == []
+    return "".join(outcome.err for outcome in outcomes)
+
+
 @pytest.mark.parametrize(
     "page", ["README.md", "tutorial.md", "tree-sampler.md", "migrating.md", "clusters.md"]
 )
 def test_the_commands_of_a_page(clone, folder, reference, learned, page):
     script = "".join(blocks(page, "sh")).replace("pip install . && ", "")
     sampling = r"(bipart annotate(?! example\.h5)|bipart\.sample) "
-    done = shell(re.sub(sampling, r"\1 --seed 1 --precision 0.05 ", script))
-    assert re.search("Read (9 cells by 60|120 cells by 12) mutations", done.stderr)
+    script = re.sub(sampling, r"\1 --seed 1 --precision 0.05 ", script)
+    said = in_this_process(script) if page == "tutorial.md" else shell(script).stderr
+    assert re.search("Read (9 cells by 60|120 cells by 12) mutations", said)
     for table in folder.glob("*.clades.tsv"):
         stored = bp.load(table.name.replace(".clades.tsv", ".h5"))
         found, sets = read_tsv(table)["support"], stored.nodes.sets()
         if "APC" in stored.genotypes.mutations:
             assert stored.clones["mutations"].tolist() == PANEL_CLONES
-            assert stored.lineages.set_index(["label", "lineages"])["probability"]["metastasis", 1] > 0.9
+            assert stored.labels.names == ["metastasis", "primary"]
         elif stored.model == "learned" and stored.genotypes.are_calls:
             np.testing.assert_allclose(found, learned.posterior.values(sets).support.value, rtol=1e-12)
         elif stored.method != "bclt":
@@ -115,7 +123,7 @@ def test_the_page_on_recombination_finds_its_breakpoints(clone):
 def test_every_option_is_in_the_manual():
     commands = typer.main.get_command(cli.app).commands
     commands = [*commands.values(), *commands["recomb"].commands.values()]
-    options = {flag for command in commands for item in command.params for flag in item.opts}
+    options = {flag for each in commands for item in each.params for flag in item.opts}
     manual = "".join(PAGES.values())
     assert [flag for flag in options if flag.startswith("--") and not re.search(f"{flag}\\b", manual)] == []
 

@@ -12,12 +12,13 @@ MOST_ORDERED = 1000
 
 def order_table(result: Result, columns: Ints) -> pd.DataFrame:
     """A row for each pair of these mutations."""
+    findings = result.require_findings()
     if len(columns) > MOST_ORDERED:
         raise InputError(
             f"the pairs of {len(columns):,} mutations are too many: the limit is {MOST_ORDERED:,} mutations. "
             "Name those that you want, or read the order of their clones from the table of clones."
         )
-    order = result.require_findings().order(columns)
+    order = findings.order(columns)
     first, second = np.triu_indices(len(columns), 1)
     parts = {
         "before": order.before.at(first, second),

@@ -90,10 +90,8 @@ class Result:
         return with_cells_clones(table, self.clone_tree) if self.clone_tree else table
 
     @property
-    def _stated_fn(self) -> Floats:
-        return np.full(
-            len(self.genotypes.mutations), np.nan if self.genotypes.fn is None else self.genotypes.fn
-        )
+    def _stated_fn(self) -> float | Floats:
+        return np.nan if self.genotypes.fn is None else self.genotypes.fn
 
     def _finding(self, values: Floats) -> Floats:
         return values + np.nan if self.learned and self.learned.warming_up else values
@@ -252,7 +250,11 @@ class Result:
             table["fn"] = self._rate(learned.mutation_rates[0])
             table.loc[~self.called, table.select_dtypes(float).columns] = np.nan
         elif self.findings:
-            table = table.assign(loss_probability=0.0, stray_probability=0.0, fn=self._rate(self._stated_fn))
+            table = table.assign(
+                loss_probability=0.0,
+                stray_probability=0.0,
+                fn=self._rate(np.broadcast_to(self._stated_fn, len(table))),
+            )
         return with_mutations_clones(table, self.clone_tree) if self.clone_tree else table
 
     def leading_mutations(self, node: int) -> Ints:

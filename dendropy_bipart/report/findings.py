@@ -155,12 +155,12 @@ def describe_labels(result: Result) -> list[str]:
         shares = result.lineages[result.lineages["label"] == label].set_index("lineages")["probability"]
         rest = shares.drop(1, errors="ignore").nlargest(1)
         others = "".join(
-            f"; {counted(count, 'lineage') if count else 'no mutated cell'}, {share:.2f}"
+            f"; of {counted(count, 'lineage') if count else 'no mutated cell'}, {share:.2f}"
             for count, share in rest.items()
         )
         lines.append(
-            f"Label {label} ({counted(np.count_nonzero(numbers == number), 'cell')}){doubt(result)}: one lineage, "
-            f"as from one seeding, with probability {shares.get(1, 0.0):.2f}{others}."
+            f"Label {label} ({counted(np.count_nonzero(numbers == number), 'cell')}){doubt(result)}: the "
+            f"probability of one lineage, as from one seeding, is {shares.get(1, 0.0):.2f}{others}."
         )
     if unlabelled := np.count_nonzero(numbers < 0):
         lines.append(f"No label was given for {counted(unlabelled, 'cell')}.")

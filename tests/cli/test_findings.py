@@ -21,7 +21,13 @@ from ..helpers import TESTS, clades_of, command, contents, read_tsv, stop_after
 CHAIN_FILES = {"clones.tsv", "clones.nex", "cells.tsv"}
 FILES = {"nex", "h5", "clades.tsv", "mutations.tsv", "summary.json"}
 OTHER = "((((cell_1,cell_2),cell_3),cell_4),(cell_5,(cell_6,cell_7)));"
-STORED = {"learned": "learned", "mcmc": "mcmc", "exact": "exact", "bclt": "bclt", "short": "learned-unconverged"}
+STORED = {
+    "learned": "learned",
+    "mcmc": "mcmc",
+    "exact": "exact",
+    "bclt": "bclt",
+    "short": "learned-unconverged",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +79,9 @@ def test_order():
         values = order.before.value[a, b], order.before.value[b, a], order.together.value[a, b]
         assert list(row) == pytest.approx([names[a], names[b], *values, 1 - sum(values)])
     swapped = command("order", "mcmc.h5", names[1], names[0]).table
-    assert swapped[["after", "before"]].to_numpy().tolist() == table[["before", "after"]][:1].to_numpy().tolist()
+    assert (
+        swapped[["after", "before"]].to_numpy().tolist() == table[["before", "after"]][:1].to_numpy().tolist()
+    )
 
 
 def test_the_denoised_matrix():
@@ -94,7 +102,11 @@ def test_compare():
     trees |= {f"many.nwk:{seed}": bp.simulate(7, 1, seed=seed).tree for seed in (1, 2, 3)}
     Path("many.nwk").write_text(format_trees(list(trees.values())[1:], "newick"))
     clades = {name: {clade for clade in clades_of(tree) if len(clade) < 7} for name, tree in trees.items()}
-    every = (frozenset(cells) for size in range(2, 7) for cells in itertools.combinations(stored.genotypes.cells, size))
+    every = (
+        frozenset(cells)
+        for size in range(2, 7)
+        for cells in itertools.combinations(stored.genotypes.cells, size)
+    )
     support = {clade: stored.clade_support(clade) for clade in every}
     rivals = {clade for clade, value in support.items() if value > 0.5}.union(*clades.values())
     table = command("compare", "exact.h5", "other.nwk", "many.nwk").table
@@ -105,29 +117,49 @@ def test_compare():
         best = max((support[other] for other in rivals if not compatible(clade, other)), default=np.nan)
         assert [row.support, row.conflict_support] == pytest.approx([support[clade], best], nan_ok=True)
         if row.conflict_tree in trees:
-            assert stored.for_tree(trees[row.conflict_tree]).cells_of(row.conflict_node) == row.conflict_cells.split(",")
+            assert stored.for_tree(trees[row.conflict_tree]).cells_of(
+                row.conflict_node
+            ) == row.conflict_cells.split(",")
     pd.testing.assert_series_equal(stored.compare(trees)["support"], table["support"])
 
 
-def test_query_by_name_and_the_nearest_set():
+def test_query_by_name():
     stored = bp.load("mcmc.h5")
     node = stored.clades.loc[stored.clades["support"].idxmax()]
-    cells = node["cells"].split(",")
     by_name = command("query", "mcmc.h5", "--clade", node["node"], "--mutation", "mut_1").table
     assert by_name["clade"].tolist() == [node["cells"]]
     assert command("query", "mcmc.h5", "--clade", "c1").table["n_cells"][0] == len(stored.cells_of("c1")) > 0
-    strong = [set(np.array(stored.genotypes.cells)[row]) for row in stored.posterior.majority().rows()]
-    extra = next(cell for cell in stored.genotypes.cells if not any({*cells, cell} >= other > {*cells} for other in strong) and cell not in cells)
-    outcome = command("query", "mcmc.h5", "--clade", ",".join([*cells, extra]))
-    row = outcome.table.iloc[0]
-    assert (row["support"] < 0.5, row["nearest"], row["nearest_drops"]) == (True, node["node"], extra)
-    assert row["nearest_support"] == pytest.approx(node["support"])
-    assert f"set, {node['node']}, has {node['support']:.2f}: these cells, without {extra}." in outcome.err
+
+
+def test_the_nearest_set_and_clone():
+    stored = bp.load("mcmc.h5")
+    names, found = np.array(stored.genotypes.cells), 0
+    known = {
+        "nearest": [set(names[row]) for row in stored.posterior.majority().rows()],
+        "clone": [set(stored.cells_of(name)) for name in stored.clones["clone"][1:]],
+    }
+    for cells in map(set, itertools.combinations(names[:6], 3)):
+        row = stored.nearest(cells).iloc[0]
+        for kind, sets in known.items():
+            near = [
+                other for other in sets if len(other ^ cells) <= len(other & cells) and row["support"] <= 0.5
+            ]
+            assert np.isnan(row[f"{kind}_support"]) == (not near)
+            if near:
+                adds, drops = (set(row[f"{kind}_{part}"].split(",")) - {""} for part in ("adds", "drops"))
+                assert (cells | adds) - drops in near
+                assert len(adds | drops) == min(len(other ^ cells) for other in near)
+                found, asked, changed = found + 1, cells, adds | drops
+    outcome = command("query", "mcmc.h5", "--clade", ",".join(asked))
+    assert found > 5
+    assert all(cell in outcome.err.split("The nearest")[-1] for cell in changed)
 
 
 def test_a_cell_named_like_a_clone_comes_first():
     stored = bp.load("mcmc.h5")
-    replace(stored, genotypes=replace(stored.genotypes, cells=["C1", *stored.genotypes.cells[1:]])).save("named.h5")
+    replace(stored, genotypes=replace(stored.genotypes, cells=["C1", *stored.genotypes.cells[1:]])).save(
+        "named.h5"
+    )
     cell, clone = (command("query", "named.h5", "--clade", name) for name in ("c1", "clone:c1"))
     assert (cell.table["n_cells"][0], clone.table["n_cells"][0]) == (1, len(stored.cells_of("c1")))
     assert "The clone is clone:c1." in cell.err
@@ -148,14 +180,19 @@ def test_a_run_that_stops_in_warm_up_claims_nothing(folder, monkeypatch):
     run = ("annotate", "m.tsv", "-o", "out.nex", "--labels", "labels.csv", "--report")
     outcome = command(*run, "--exit-zero")
     assert (outcome.code, "Nothing was found yet" in outcome.err) == (0, True)
-    assert read_tsv("out.clones.tsv").dropna(axis=1).to_dict("list") == {"clone": ["root"], "converged": [False]}
+    assert read_tsv("out.clones.tsv").dropna(axis=1).to_dict("list") == {
+        "clone": ["root"],
+        "converged": [False],
+    }
     assert read_tsv("out.cells.tsv")["clone"].isna().all()
     assert read_tsv("out.mutations.tsv")["clone"].isna().all()
     assert (len(read_tsv("out.counts.tsv")), len(read_tsv("out.lineages.tsv"))) == (0, 0)
     assert len(bp.read_tree("out.nex").internal_nodes()) == 1
     assert json.loads(Path("out.summary.json").read_text())["n_clones"] is None
     assert not re.search("<table|<img", Path("out.html").read_text())
-    assert [(done.code, done.out) for done in (command(name, "out.h5") for name in ("order", "genotypes"))] == [(3, "")] * 2
+    assert [
+        (done.code, done.out) for done in (command(name, "out.h5") for name in ("order", "genotypes"))
+    ] == [(3, "")] * 2
     # Its own files are its to replace, and no others.
     assert command(*run, "--resume").code == 3
     Path("out.cells.tsv").write_text("mine")
@@ -164,7 +201,10 @@ def test_a_run_that_stops_in_warm_up_claims_nothing(folder, monkeypatch):
 
 def test_resume_restores_the_files_of_findings(folder, no_sampling):
     command("annotate", "learned.h5", "--labels", "labels.csv", "-o", "out.nex")
-    before, run = contents(folder), ("annotate", "learned.h5", "--precision", 0.05, "-o", "out.nex", "--resume")
+    before, run = (
+        contents(folder),
+        ("annotate", "learned.h5", "--precision", 0.05, "-o", "out.nex", "--resume"),
+    )
     for ending in (*CHAIN_FILES, "summary.json", "counts.tsv", "lineages.tsv"):
         Path(f"out.{ending}").unlink()
     assert (command(*run).code, contents(folder)) == (0, before)

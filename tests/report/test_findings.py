@@ -55,9 +55,16 @@ def test_the_tables(result):
 
 def test_the_tables_of_labels(result):
     counts = result.label_counts.set_index(["label", "clone"])
-    assert counts["n_cells"].unstack()[["root", "c1", "c2", "c3"]].to_numpy().tolist() == [[0, 0, 2, 0], [0, 2, 0, 1]]
+    assert counts["n_cells"].unstack()[["root", "c1", "c2", "c3"]].to_numpy().tolist() == [
+        [0, 0, 2, 0],
+        [0, 2, 0, 1],
+    ]
     assert counts["expected_cells"]["_colon"].tolist() == pytest.approx([0.02, 1.68, 0.1, 1.32])
-    assert rows_of(result.lineages) == [["=<u>liver", 1, 0.75, True], ["=<u>liver", 2, 0.25, True], ["_colon", 2, 1, True]]
+    assert rows_of(result.lineages) == [
+        ["=<u>liver", 1, 0.75, True],
+        ["=<u>liver", 2, 0.25, True],
+        ["_colon", 2, 1, True],
+    ]
 
 
 @pytest.mark.parametrize(("converged", "collapse"), [(True, None), (True, 0.7), (False, 0.7)])
@@ -81,7 +88,7 @@ def test_the_summary_has_the_findings_first(result):
         "Of 10 pairs of mutations, 2 are surely in order, 1 surely on one branch and 5 surely apart.",
         "APC, TP53 before $x$ <i>",
     ]
-    assert "with probability 0.75; 2 lineages, 0.25." in lines[8]
+    assert "one seeding, is 0.75; of 2 lineages, 0.25." in lines[8]
     assert lines[-1] == "A verdict."
     summary = json.loads(summary_json(result))
     assert (summary["n_clones"], summary["n_sure_clones"], summary["n_sure_clades"]) == (3, 2, 0)
@@ -92,7 +99,9 @@ def test_the_summary_says_why_nothing_is_resolved():
     result = handmade()
     clones = unknown_clones(7, 5)
     result.findings.clones = replace(clones, n_cells=np.full((1, 3), 7))
-    assert "The data resolve no clone: with 5 mutations called in more than one cell, and 9%" in summarise(result)
+    assert "The data resolve no clone: with 5 mutations called in more than one cell, and 9%" in summarise(
+        result
+    )
 
 
 def test_values_that_have_not_converged_are_marked_everywhere():
@@ -111,27 +120,41 @@ def test_the_figure(folder, result):
     figure = result.plot()
     assert {"root", "c1", "c3", "doublets", "0.60", "2 (1 to 3)", *LABELS.values()} <= set(texts_of(figure))
     matrix = figure.axes[1]
-    rows, columns = ([label.get_text() for label in axis.get_ticklabels()] for axis in (matrix.yaxis, matrix.xaxis))
-    assert result.cells.set_index("cell")["clone"][rows].tolist() == ["root", "c1", "c1", "c2", "c2", "c3", None]
+    rows, columns = (
+        [label.get_text() for label in axis.get_ticklabels()] for axis in (matrix.yaxis, matrix.xaxis)
+    )
+    assert result.cells.set_index("cell")["clone"][rows].tolist() == [
+        "root",
+        "c1",
+        "c1",
+        "c2",
+        "c2",
+        "c3",
+        None,
+    ]
     assert columns == ["APC", "TP53", *MUTATIONS[2:]]
     calls = result.genotypes.log_odds[np.ix_([CELLS.index(row) for row in rows], [1, 0, 2, 3, 4])]
     image, strip = (picture.get_array() for picture in matrix.images)
     np.testing.assert_array_equal(image[..., 0] < 0.5, calls > 0)
     assert len({(LABELS.get(row), *colour[0]) for row, colour in zip(rows, strip, strict=True)}) == 3
     save(figure, folder / "figure.svg", "svg")
-    assert {"细胞", "$x$ <i>"} <= set(map(unescape, re.findall(">([^<]*)</text>", (folder / "figure.svg").read_text())))
+    assert {"细胞", "$x$ <i>"} <= set(
+        map(unescape, re.findall(">([^<]*)</text>", (folder / "figure.svg").read_text()))
+    )
 
 
 def test_fonts_are_found_for_other_scripts(folder, result):
     """Matplotlib brings a font that has the first of these letters, and no font has the second."""
-    figure = result.with_labels({"t1": "ℊ\U0010fffd"}).plot()
+    figure = result.with_labels({"t1": "\u210a\U0010fffd"}).plot()
     assert len(figure.axes[1].get_legend().get_texts()[0].get_fontfamily()) > 1
     assert set(save(figure, folder / "figure.pdf", "pdf")) - set("细胞") == {"\U0010fffd"}
 
 
 def test_the_figures_respect_collapse(result):
     assert {"c2", "c3"} & set(texts_of(result.plot(collapse=0.7))) == {"c2"}
-    names = [{"root", "n1"} & set(texts_of(result.plot(view="clades", collapse=level))) for level in (0.2, 0.4)]
+    names = [
+        {"root", "n1"} & set(texts_of(result.plot(view="clades", collapse=level))) for level in (0.2, 0.4)
+    ]
     assert names == [{"root", "n1"}, {"root"}]
 
 
@@ -170,10 +193,17 @@ def test_the_report_in_a_browser(folder):
     (folder / "probe.html").write_text(PROBE)
     options = [
         *("--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", "--dump-dom"),
-        *("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder}/own"),
+        *(
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            f"--user-data-dir={folder}/own",
+        ),
     ]
     done = subprocess.run(
-        ["chromium", *options, (folder / "probe.html").as_uri()], capture_output=True, encoding="utf-8", timeout=120
+        ["chromium", *options, (folder / "probe.html").as_uri()],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
     )
     found = json.loads(unescape(re.search("<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
     # By support up and down, with the empty one last; by cells, 500 before 1,000; by name.
@@ -183,6 +213,13 @@ def test_the_report_in_a_browser(folder):
         "c3 root c1 c2",
         "c1 c2 c3 root",
     ]
-    assert found["sections"] == ["Findings", "Figure", "Order of mutations", "Data quality", "Tables", "Methods"]
+    assert found["sections"] == [
+        "Findings",
+        "Figure",
+        "Order of mutations",
+        "Data quality",
+        "Tables",
+        "Methods",
+    ]
     assert (found["marked_up"], found["pictures"], found["fetched"]) == (0, [True], 0)
     assert all(name in found["text"] for name in ("<b>m1</b>", "细胞", "$x$ <i>", "=<u>liver", "(seed 1)"))
