@@ -112,7 +112,7 @@ def melanoma(options: argparse.Namespace) -> None:
         )
 
 
-def _bootstrap_seconds(genotypes: bp.Genotypes, replicates: int) -> float:
+def bootstrap_seconds(genotypes: bp.Genotypes, replicates: int) -> float:
     """ScisTree2's time for 2,500 replicates, on the better of one and two threads."""
     import scistree2
 
@@ -147,7 +147,7 @@ def real(options: argparse.Namespace) -> None:
         spreads["expected"] = np.ptp([result.expected_mutations for result in results], axis=0).max()
         print("  Largest differences between seeds:", pd.Series(spreads).round(3).to_dict(), flush=True)
         if options.replicates:
-            theirs = _bootstrap_seconds(genotypes, options.replicates)
+            theirs = bootstrap_seconds(genotypes, options.replicates)
             ratio = theirs / np.median([result.provenance["seconds"] for result in results])
             print(f"  ScisTree2's bootstrap: {theirs:,.0f} s, {ratio:.1f} times as long", flush=True)
 

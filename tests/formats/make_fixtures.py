@@ -25,6 +25,7 @@ SETTINGS = {
     "mcmc": {"model": "published", "method": "mcmc"},
     "bclt": {"method": "bclt"},
     "learned": {"model": "learned", "precision": 0.05, "runs": 4},
+    "panel": {"model": "learned", "precision": 0.05, "runs": 4},
 }
 """By layout."""
 
@@ -42,11 +43,12 @@ def _path(name):
 
 def _annotate(layout, **settings):
     genotypes, tree = read_input(_path("input.h5"))
-    return bp.annotate(tree, genotypes, seed=1, threads=1, **SETTINGS[layout] | settings)
+    with mock.patch("dendropy_bipart.api.annotate.is_panel", return_value=layout == "panel"):
+        return bp.annotate(tree, genotypes, seed=1, threads=1, **SETTINGS[layout] | settings)
 
 
 def _stop_early(patch, layout):
-    if layout in ("mcmc", "learned"):
+    if layout in ("mcmc", "learned", "panel"):
         stop_after(patch, 100, warm_up=False)
         return
     done, work = [], passes.Worker.work

@@ -40,6 +40,18 @@ class Costs:
     """To sweep one replica, and to take all estimates from one state."""
 
 
+class Probed(Protocol):
+    """A model whose runs warm-up can tell apart, and let jump between what they find."""
+
+    def margins(self, kept: Records) -> Floats:
+        """For runs by states, numbers by which runs in different modes can be told apart."""
+
+    def jump_rate(self, explored: Records) -> float:
+        """Jumps for each sweep of one level, given the states that the starts have settled on."""
+
+    def prepare_jumps(self, explored: Records) -> None: ...
+
+
 class Model(Protocol):
     """Every rank has one. A replica and a kept state are arrays or records of the model's own."""
 
@@ -49,8 +61,8 @@ class Model(Protocol):
     melting_point: float
     """An inverse temperature at which a chain all but ignores the data."""
     costs: Costs
-    probes: bool
-    """Whether warm-up looks for the need to temper. If not, a ladder is built only once sampling proves slow."""
+    probed: Probed | None
+    """Without it warm-up does not look for the need to temper, and builds a ladder only once sampling proves slow."""
     slow_sweeps: float
     """With more sweeps than this for each level between independent draws, the ladder is made hotter."""
 
@@ -79,16 +91,8 @@ class Model(Protocol):
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         """Each level's mix of moves, from all runs' tallies; with None, the first mix of one level."""
 
-    def jump_rate(self, explored: Records) -> float:
-        """Jumps for each sweep of one level, given the states that the starts have settled on."""
-
-    def prepare_jumps(self, explored: Records) -> None: ...
-
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         """Sweep `run` in place. Returns the states to keep, and their log weights."""
-
-    def margins(self, kept: Records) -> Floats:
-        """For runs by states, numbers by which runs in different modes can be told apart."""
 
     def posterior(self, chain: Chain, kept: Records, **shared: Any) -> ChainPosterior:
         """`shared` has the fields of `ChainPosterior` that do not depend on the model."""

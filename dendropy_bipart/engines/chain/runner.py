@@ -77,9 +77,9 @@ class Runner:
         return _Order(round_, runs, chain.explored if fresh else None)
 
     def _play(self, order: _Order) -> list[tuple[Run, Records, Floats]]:
-        if order.explored is not None:
+        if order.explored is not None and self._model.probed:
             self._explored = order.explored
-            self._model.prepare_jumps(order.explored)
+            self._model.probed.prepare_jumps(order.explored)
         return self._team.gather(
             range(len(order.runs)), lambda thread, index: self._advance(thread, order, index)
         )

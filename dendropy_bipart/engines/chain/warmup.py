@@ -40,7 +40,7 @@ class WarmUp:
 
     @property
     def _first_probe(self) -> int:
-        return _PROBE_SWEEPS if self._model.probes else _EXPLORE_SWEEPS
+        return _PROBE_SWEEPS if self._model.probed else _EXPLORE_SWEEPS
 
     def outlook(self, chain: Chain) -> tuple[str, int, int]:
         """What warm-up is doing, and the sweeps of that part which are done and which are sure to follow."""
@@ -134,7 +134,7 @@ class WarmUp:
             return
         chain.replicas[:, 0], chain.jump_rate = (
             chain.settled[: chain.n_runs],
-            self._model.jump_rate(chain.explored),
+            self._model.probed.jump_rate(chain.explored) if self._model.probed else 0.0,
         )
         chain.begin(CROSS, _CROSS_SWEEPS, _PROBE_THINNING)
 
@@ -167,8 +167,8 @@ class WarmUp:
             * (chain.spreads[1:] + chain.spreads[:-1])
             / (2 * math.sqrt(math.pi))
         )
-        room = self._model.probes and self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
-        if room and self._apart(chain.kept[:, settled]) > _APART:
+        probed, room = self._model.probed, self.can_deepen(chain) and refusals.sum() < _REFUSALS * MAX_LEVELS
+        if probed and room and _apart(probed.margins(chain.kept[:, settled])) > _APART:
             _add_level(chain, chain.inverse_temperatures[-1] * _PROBE_STEP)
             chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
         elif len(chain.inverse_temperatures) == 1:
@@ -177,9 +177,9 @@ class WarmUp:
             _respace(chain, refusals)
             chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)
 
-    def _apart(self, kept: Records) -> float:
-        features = self._model.margins(kept)
-        return float((features.mean(axis=1).var(axis=0) / (features.var(axis=(0, 1)) + 0.05)).max())
+
+def _apart(features: Floats) -> float:
+    return float((features.mean(axis=1).var(axis=0) / (features.var(axis=(0, 1)) + 0.05)).max())
 
 
 def _hand_over(chain: Chain) -> None:

@@ -5,16 +5,15 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import unstructured_to_structured
 
 from ....kernels.arrays import Bools, Floats, Ints, Records, pad_columns
 from ....kernels.references import Reference
 from ....model.soft_calls import SoftCalls
 from ..chain import Chain, PanelChain
 from ..learned.data import Data
-from ..learned.model import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedModel
 from ..learned.priors import N_DELETIONS
 from ..learned.records import TRACE, Output
+from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
 from ..model import Costs, Round, Run
 from ..summed.mixture import MOST_MUTATIONS
 from .clones import most_nodes
@@ -27,9 +26,11 @@ from .sweep import advance, new_workspace
 _FEWEST_CELLS = 16
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
+_FEW_CALLS = 20
+"""A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
 
 
-class PanelModel(LearnedModel):
+class PanelModel(LearnedSampler):
     """In place of heat there are fewer cells: at an inverse temperature b, the share b of them takes part.
 
     The others copy those, so that a replica always holds a whole tree.
@@ -48,11 +49,14 @@ class PanelModel(LearnedModel):
         self._replica = np.dtype(
             [state, ("cell_effects", float, (2, n_cells)), ("parameters", float, (3 * n_mutations + 10,))]
         )
-        self._kept = np.dtype([state, ("trace", TRACE)])
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
         self._samples: dict[int, tuple[Ints, Any, Any]] = {}
+        self._n_calls = np.count_nonzero(self.log_odds > 0, axis=0)
         self._sums_cells = (
-            self._data.learns_rates and n_mutations <= MOST_MUTATIONS and n_cells >= _MANY_CELLS
+            self._data.learns_rates
+            and n_mutations <= MOST_MUTATIONS
+            and n_cells >= _MANY_CELLS
+            and np.count_nonzero(self._n_calls < _FEW_CALLS) <= 2
         )
         self.costs = self._costs(n_cells, n_mutations)
 
@@ -91,9 +95,7 @@ class PanelModel(LearnedModel):
             *[FIRST_SPREAD * data.learns_rates] * 4,
             *[FIRST_CONCENTRATION] * 4,
         ]
-        replica["parameters"][: data.n_mutations] = (np.sum(self.log_odds > 0, axis=0) + 0.5) / (
-            data.n_cells + 1
-        )
+        replica["parameters"][: data.n_mutations] = (self._n_calls + 0.5) / (data.n_cells + 1)
         return replica[()]
 
     def blank_sums(self) -> tuple[Floats, Floats]:
@@ -149,8 +151,4 @@ class PanelModel(LearnedModel):
         replica["cell_effects"] = panel.cell_effects[:, copied]
         replica["parameters"] = panel.rates
         by_cell[:] = output.cell_rates[:, :n_cells]
-        run.totals[-1] += n_kept
-        kept = np.zeros(n_kept, self._kept)
-        kept["state"] = output.states if count == n_cells else replica["state"]
-        kept["trace"] = unstructured_to_structured(output.traces, TRACE)
-        return kept, output.log_weights
+        return self._keep(run, output.states if count == n_cells else replica["state"], output)

@@ -9,7 +9,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.bits import count_bits, lowest_bit
@@ -24,7 +23,7 @@ from .clones import Clones, genotype_word, has_mutation
 from .data import PanelData
 from .entries import RUN, Entries, fill_column_odds, fill_odds_ratios, likelihoods_at, logit_of, n_blocks_of
 from .lanes import LANES, lane_sum
-from .panel import Panel, recount
+from .panel import Panel, copy_cells, recount
 from .prior import Prior, log_tree
 
 _STEPS = 8
@@ -36,14 +35,11 @@ class RidgeScratch(NamedTuple):
     powers: Floats
     """A cell lacks the mutation with chance z^k, or never. Row k is 1 for the cells of that power."""
     ratios: Floats
-    halves: NDArray[np.int16]
 
 
 def new_ridge_scratch(data: PanelData, panel: Panel) -> RidgeScratch:
     width = data.calls.shape[1]
-    return RidgeScratch(
-        np.ones(len(panel.clones.parent)), aligned_zeros(3, width), aligned_zeros(width), panel.halves.copy()
-    )
+    return RidgeScratch(np.ones(len(panel.clones.parent)), aligned_zeros(3, width), aligned_zeros(width))
 
 
 @routine
@@ -156,6 +152,7 @@ def _move_ridge(
     entries: Entries,
     node: int,
     mutation: int,
+    saved: Panel,
     scratch: RidgeScratch,
 ) -> None:
     clones, halves, lacks, powers = panel.clones, panel.halves, scratch.lacks, scratch.powers
@@ -166,7 +163,7 @@ def _move_ridge(
     for cell in range(data.n_cells):
         chance = lacks[halves[0, cell]] * lacks[halves[1, cell]]
         powers[0, cell], powers[1, cell], powers[2, cell] = chance == 1, chance == 0.5, chance == 0.25
-        scratch.halves[0, cell], scratch.halves[1, cell] = halves[0, cell], halves[1, cell]
+    copy_cells(panel, saved)
     shapes = max(clones.n_children[without] - 0.5, 0.25), max(clones.n_children[holder] - 0.5, 0.25)
     before = _log_correction(clones, data, prior, without, holder, shapes)
     effects = panel.mutation_effects[FN, mutation], panel.mutation_effects[FP, mutation]
@@ -178,8 +175,7 @@ def _move_ridge(
     _share_out(rng, panel, without, holder, lacking, scratch)
     recount(panel)
     if not accept(rng, _log_correction(clones, data, prior, without, holder, shapes) - before):
-        for cell in range(data.n_cells):
-            halves[0, cell], halves[1, cell] = scratch.halves[0, cell], scratch.halves[1, cell]
+        copy_cells(saved, panel)
         panel.mutation_effects[FN, mutation], panel.mutation_effects[FP, mutation] = effects
         fill_column_odds(panel, data, mutation, entries)
         recount(panel)
@@ -193,10 +189,11 @@ def move_ridges(
     prior: Prior,
     entries: Entries,
     share: float,
+    saved: Panel,
     scratch: RidgeScratch,
 ) -> None:
     """Each branch on which one mutation alone is gained or lost is taken with chance `share`."""
     for node in panel.clones.order[1 : panel.clones.n_nodes[0]]:
         mutation = _only_difference(panel.clones, node)
         if mutation != NONE and uniform(rng) < share:
-            _move_ridge(rng, panel, data, prior, entries, node, mutation, scratch)
+            _move_ridge(rng, panel, data, prior, entries, node, mutation, saved, scratch)

@@ -132,7 +132,7 @@ def _move_in_place(rng: Generator, mix: Records, data: PanelData, space: Workspa
         first = below(rng, data.n_mutations)
         for step in range(rounded(rng, amount)):
             move_marks(rng, panel, data, prior, entries, kind, (first + step) % data.n_mutations, space.marks)
-    move_ridges(rng, panel, data, prior, entries, mix.ridges, space.ridges)
+    move_ridges(rng, panel, data, prior, entries, mix.ridges, space.rates.saved, space.ridges)
     if mix.qualities:
         list_on_tree(panel.clones, entries)
         move_qualities(

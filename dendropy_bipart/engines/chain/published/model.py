@@ -8,11 +8,11 @@ import numpy as np
 from ....kernels.arrays import Bools, Floats, Indices, Records
 from ....model.certainty import complete
 from ..chain import Chain
-from ..margins import margins_of
-from ..model import Costs, Round, Run
+from ..model import Costs, Probed, Round, Run
 from ..state import node_limit, state_of
 from .data import finite, melting_point, new_data
 from .jump import new_jump_scratch
+from .margins import margins_of
 from .move_schedule import MoveCosts
 from .result import PublishedPosterior
 from .rivals import find_rivals, no_rivals
@@ -25,10 +25,11 @@ class PublishedModel:
     """A replica is a state, and so is what is kept."""
 
     chain_type: type[Chain] = Chain
-    probes, slow_sweeps = True, 100.0
+    slow_sweeps = 100.0
 
     def __init__(self, log_odds: Floats, assume: Collection[str] = ()) -> None:
         self._given, self.log_odds, self.melting_point = log_odds, finite(log_odds), melting_point(log_odds)
+        self.probed: Probed | None = self
         self._n_cells = len(log_odds)
         self._data, self._nowhere = new_data(self.log_odds), node_limit(*log_odds.shape)
         self._moves, self._rivals = MoveCosts(self._data), no_rivals(self._n_cells)

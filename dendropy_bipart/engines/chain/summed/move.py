@@ -52,6 +52,7 @@ _SHARE, _DOUBLETS, _NODES, _STRAY, _ORIGIN, _COMPANY, _SITE = range(7)
 _EFFECT, _CELL_SPREAD, _LEVEL, _SILENT_LEVEL = range(7, 11)
 _KINDS = np.repeat(np.arange(11), [8, 1, 6, 4, 14, 2, 4, 4, 2, 2, 8])
 """One is drawn for each step. Those from `_EFFECT` on change rates."""
+_N_WITHOUT_RATES = int(np.count_nonzero(_KINDS < _EFFECT))
 _FIRST_TEST = 6.0
 """What the prior's log ratio exceeds this by is tested first, which spares most hopeless steps the likelihood."""
 
@@ -193,7 +194,7 @@ def _make_steps(
     marks: MarkScratch,
     scratch: SummedScratch,
 ) -> None:
-    mixture, n_kinds = scratch.mixture, len(_KINDS) if data.learns_rates else np.searchsorted(_KINDS, _EFFECT)
+    mixture, n_kinds = scratch.mixture, len(_KINDS) if data.learns_rates else _N_WITHOUT_RATES
     fill_class_odds(panel, mixture)
     fill_carriers(panel.clones, mixture)
     _fill_all_errors(panel, data, mixture)

@@ -22,7 +22,7 @@ HELP = {"in_place": 1, "origins": 0.3, "sites": 0.3, "cells": 0.1}
 MIXES = {
     "marks": HELP | {"origins": 1, "sites": 1, "companies": 2},
     "cells and nodes": HELP | {"cells": 1, "nodes": 8},
-    "summed": {"summed": 6, "in_place": 0.5, "cells": 1, "companies": 1, "nodes": 4},
+    "summed": HELP | {"summed": 8},
 }
 BATCHES = 40
 
@@ -34,8 +34,7 @@ BATCHES = 40
         ("four", "marks"),
         ("lossy", "cells and nodes"),
         ("doublets", "cells and nodes"),
-        ("four", "summed"),
-        ("doublets", "summed"),
+        ("lossy", "summed"),  # It has no soft call, so the strays' frequencies may lapse between moves.
     ],
 )
 def test_each_move_samples_the_literal_posterior(name, move):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Indices
-from ...kernels.jit import kernel
+from ....kernels.arrays import Floats, Indices
+from ....kernels.jit import kernel
 
 
 def margins_of(states: Indices, n_cells: int, nowhere: int) -> Floats:

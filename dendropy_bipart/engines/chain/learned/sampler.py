@@ -1,0 +1,102 @@
+"""What the two samplers of the learned model share: the data, the kept records and the result."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
+from scipy.special import expit
+
+from ....errors import InputError
+from ....kernels.arrays import Bools, Floats, Indices, Ints, Records, distinct_columns
+from ....model.soft_calls import SoftCalls
+from ..chain import Chain
+from ..model import Probed, Run
+from .data import Data, new_data
+from .records import TRACE, Output
+from .result import LearnedPosterior
+
+FIRST_SPREAD, FIRST_CONCENTRATION = 0.3, 0.5
+_HOPEFUL_FP = 1e-3
+"""Starts are built as if false positives were at least this common, as they are wherever strays are."""
+
+
+class LearnedSampler(ABC):
+    """What is kept of a replica is its `state`, and a `trace` of its parameters."""
+
+    posterior_type: type[LearnedPosterior]
+    probed: Probed | None = None
+    """There are no jumps. Rival trees that the other moves cannot cross show as runs that disagree."""
+    _replica: np.dtype[Any]
+
+    def __init__(self, calls: SoftCalls, assume: Collection[str] = (), *, data: Data | None = None) -> None:
+        """`data` replaces what is made of the other two."""
+        if not calls.called.any():
+            raise InputError(
+                "no mutation is called in any cell, so there is nothing to learn from. Check the file."
+            )
+        self._calls, self._data = calls, data or new_data(calls, assume)
+        data = self._data
+        soft, (fn, fp) = data.calls[:, : data.n_mutations], expit(data.centres)
+        fp = max(fp, _HOPEFUL_FP * data.learns_rates)
+        self.log_odds = np.log((1 - fn) * soft + fn * (1 - soft)) - np.log(fp * soft + (1 - fp) * (1 - soft))
+        self.log_odds[soft == 0.5] = 0.0
+
+    @abstractmethod
+    def replica_of(self, matrix: Bools) -> Records: ...
+
+    def first_replica(self) -> Records:
+        """Every mutation is in every cell."""
+        return self.replica_of(np.ones(self.log_odds.shape, bool))
+
+    @property
+    def _kept(self) -> np.dtype[Any]:
+        return np.dtype([("state", self._replica["state"]), ("trace", TRACE)])
+
+    def as_kept(self, replicas: Records) -> Records:
+        kept = np.zeros(replicas.shape, self._kept)
+        kept["state"], kept["trace"] = replicas["state"], np.nan
+        return kept
+
+    def _keep(self, run: Run, states: Indices, output: Output) -> tuple[Records, Floats]:
+        kept = np.zeros(len(output.log_weights), self._kept)
+        kept["state"], kept["trace"] = states, unstructured_to_structured(output.traces, TRACE)
+        run.totals[-1] += len(kept)
+        return kept, output.log_weights
+
+    def _split(self, totals: Floats) -> tuple[Floats, Floats]:
+        by_cell, by_mutation = np.split(totals[:-1], [2 * self._data.n_cells])
+        return by_cell.reshape(2, -1), by_mutation.reshape(2, -1)
+
+    @cached_property
+    def _column(self) -> Ints:
+        data, column = self._data, np.full(len(self._calls.called), -1)
+        column[self._calls.called] = distinct_columns(
+            np.vstack([data.calls, data.offsets])[:, : data.n_mutations]
+        )[1]
+        return column
+
+    def posterior(self, chain: Chain, kept: Records, **shared: Any) -> LearnedPosterior:
+        data, called, totals = self._data, self._calls.called, chain.totals.sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            by_cell, by_mutation = self._split(totals / totals[-1])
+        mutation_rates = np.full((2, len(called)), np.nan)
+        mutation_rates[:, called] = by_mutation[:, : data.n_mutations]
+        stated = [float(rate.mean()) for rate in (self._calls.fn, self._calls.fp)]
+        return self.posterior_type(
+            states=kept["state"],
+            parameters=np.ascontiguousarray(kept["trace"]),
+            column=self._column,
+            cell_rates=by_cell,
+            mutation_rates=mutation_rates,
+            given_rates=np.where(self._calls.given[::-1], stated, np.nan),
+            learns_rates=data.learns_rates,
+            has_doublets=data.has_doublets,
+            n_deletions=data.n_deletions,
+            least_calls=data.least_calls,
+            fitted=json.dumps(self._calls.fitted),
+            **shared,
+        )
