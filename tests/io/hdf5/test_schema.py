@@ -110,7 +110,7 @@ def test_a_file_that_lacks_any_key_is_refused(folder, name):
             (read_input if "input" in name else bp.load)("cut.h5")
 
 
-@pytest.mark.parametrize("method", [*METHODS, "learned"])
+@pytest.mark.parametrize("method", [*METHODS, "learned", "panel"])
 def test_a_checkpoint_that_lacks_any_key_of_its_version_is_refused(folder, method):
     write_again(folder / "whole.h5", VERSIONS[-1], method)
     for key in datasets("whole.h5"):
@@ -175,9 +175,9 @@ def test_checkpoints_of_every_format_version_resume(folder, version, method):
     )
 
 
-@pytest.mark.parametrize("version", VERSIONS[1:])
-def test_learned_checkpoints_of_every_format_version_resume(folder, version):
-    shutil.copy(FORMATS / f"{version}-learned.checkpoint.h5", "saved.h5")
+@pytest.mark.parametrize(("version", "layout"), [pair for pair in CHECKPOINTS if pair[1] not in METHODS])
+def test_learned_checkpoints_of_every_format_version_resume(folder, version, layout):
+    shutil.copy(FORMATS / f"{version}-{layout}.checkpoint.h5", "saved.h5")
     genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
     resumed = bp.annotate(tree, genotypes, checkpoint="saved.h5")
     assert (resumed.model, resumed.posterior.seed, resumed.converged) == ("learned", 1, True)

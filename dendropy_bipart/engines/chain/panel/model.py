@@ -108,8 +108,8 @@ class PanelModel(LearnedSampler):
         mixes["nodes"] = 40 + data.n_cells * data.n_mutations / 1000
         # With many mutations to a clone, few of them are in doubt.
         attempts = min(data.n_mutations, 6 + data.n_mutations / 6 + 3000 / data.n_cells)
-        mixes["origins"], mixes["companies"] = attempts, 0.3 * attempts
-        mixes["sites"] = 0.4 * attempts * (data.n_deletions > 0)
+        mixes["origins"], mixes["companies"] = 0.6 * attempts, 0.7 * attempts
+        mixes["sites"] = 0.3 * attempts * (data.n_deletions > 0)
         mixes["ridges"], mixes["qualities"], mixes["rates"] = np.multiply((1.0, 0.3, 0.4), data.learns_rates)
         if self._sums_cells and not annealing:
             mixes["summed"] = max(100, data.n_cells * 32 / (2**data.n_mutations + 100))
