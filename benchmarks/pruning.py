@@ -41,8 +41,6 @@ def _solve(log_odds: np.ndarray, threads: int = 1, **settings: float) -> engine.
 
 
 def reference(options: argparse.Namespace) -> None:
-    whole = best_time(lambda: _solve(reference_genotypes("n10_m50").log_odds, tolerance=0), 1)
-    print(f"n10_m50, every tree, one core: {whole:.1f} s")
     for name in ("n12_m500", "n14_m200", "n16_m500"):
         support, case = (
             bp.annotate(None, reference_genotypes(name), method="exact", threads=1),
@@ -60,7 +58,7 @@ def reference(options: argparse.Namespace) -> None:
             resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         )
         print(
-            f"{name}: {seconds:.1f} s, {seconds / whole:.2f} of that; {peak:.2f} GB; "
+            f"{name}: {seconds:.2f} s; {peak:.2f} GB; "
             f"largest error {np.abs(errors).max():.1e}, bound {support.error_bound:.1e}"
         )
 
@@ -193,9 +191,8 @@ def pruned_schedule(options: argparse.Namespace) -> None:
         chosen = np.random.default_rng(2).choice(log_odds.shape[1], n_mutations, replace=False)
         pruning = plan.pruning_plan(Columns.merge(log_odds[:, chosen]), 1e-9)
         worker = Worker(pruning.columns, Pass(pruning.threshold, careful=False), _team_of(64))
-        worker.pace(glance=True)
-        for rank in range(64):  # Each rank allocates its memory at start-up.
-            worker.work(rank, (0, -1, -1), False)
+        for rank in range(64):
+            worker.warm_up(rank)
         busy, efficiency = _schedule(worker.pass_.first_units(24, 64), 64, functools.partial(_timed, worker))
         print(
             f"24 sublines by {n_mutations:,} mutations, {busy:.3g} s of work: "

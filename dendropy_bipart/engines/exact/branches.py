@@ -137,7 +137,8 @@ def take_run(stack: Stack, depth: int, longest: int, shortest: int) -> float:
     left = level.rest ^ lowest ^ first
     undecided, margin = left & ((first & -first) - 1) & longest, 0.0
     while True:
-        if undecided != left or undecided == shortest:  # Until a cell is left out, the bound cannot fall.
+        # Until a cell is left out the bound cannot fall, and a run of two choices hardly repays it.
+        if undecided == shortest or (undecided != left and count_bits(undecided) > 1):
             level.block = lowest | first | undecided
             multiple = level.multiple * multiple_of_run(
                 stack.bounds.multiples, level.children, level.block, left

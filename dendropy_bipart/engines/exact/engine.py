@@ -87,10 +87,11 @@ class _Run:
         self._seconds = self._predict()
 
     def _predict(self) -> float:
-        """Time a little of the job. That also compiles, before other ranks could race to write the cache."""
-        short = self._plan.seconds < 0.5
-        pace = self._worker.pace(glance=short)
-        seconds = self._plan.seconds if short else pace * max(self._amount - self._done, 0)
+        """Time a little of the job, unless it is short. Compile first, before other ranks could race to do so."""
+        self._worker.warm_up(0)
+        seconds = self._plan.seconds
+        if seconds >= 0.5:
+            seconds = self._worker.pace() * max(self._amount - self._done, 0)
         return (
             max(seconds, self._plan.seconds / 2) if self._pruned and not self._done else seconds
         ) / self._team.workers

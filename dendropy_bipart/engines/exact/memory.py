@@ -10,6 +10,8 @@ from .weights import Columns
 _COPIES = 5
 """Of the totals: those saved, the rank's own, another rank's as a message and as arrays, and their sum."""
 _SCRATCH_BYTES = 1e6
+_TRIFLE = 3e7
+"""A tenth of what the process has already taken; looking up the limit would slow the smallest jobs."""
 
 
 def needed_bytes(columns: Columns, threads: int, rows: int = 0, sets: int = 0) -> float:
@@ -25,11 +27,8 @@ def needed_bytes(columns: Columns, threads: int, rows: int = 0, sets: int = 0) -
 
 
 def check_memory(columns: Columns, team: Team, rows: int = 0, sets: int = 0) -> None:
-    needed, present = (
-        needed_bytes(columns, team.threads, rows, sets) * team.local_size,
-        memory_bytes(),
-    )
-    if needed > present:
+    needed = needed_bytes(columns, team.threads, rows, sets) * team.local_size
+    if needed > _TRIFLE and needed > (present := memory_bytes()):
         raise InputError(
             f"the exact method needs {needed / 1e9:,.1f} GB here, and this machine has "
             f"{present / 1e9:,.1f} GB. Run fewer ranks on a machine, or fewer --threads. {OTHER_WAYS}."

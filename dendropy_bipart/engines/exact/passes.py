@@ -15,7 +15,7 @@ from .memory import check_memory
 from .search import search
 from .summation import Summation, tally_size
 from .totals import Totals, combine, no_trees
-from .units import WHOLE_SEARCH, rest_of_search, rest_of_stretch, stretches
+from .units import NO_SEARCH, WHOLE_SEARCH, rest_of_search, rest_of_stretch, stretches
 from .walk import TAPE_LENGTH
 from .weights import Columns
 
@@ -85,21 +85,26 @@ class Worker:
         with self._lock:
             self._totals = self.add(self._totals, totals, places)
 
-    def pace(self, *, glance: bool) -> float:
+    def warm_up(self, thread: int) -> None:
+        """Compile and allocate, with a unit that holds no tree."""
+        self.work(thread, NO_SEARCH if self._bounds else (0, 0), False)
+        if self._team.size > 1:
+            combine(self._totals, self._totals)
+
+    def pace(self) -> float:
         """Seconds for each tree, or each unit of effort, from trial units whose sums are thrown away."""
         n_trees, whole = count_trees(self._n_cells), (self.trees_per_unit, self.effort_per_unit)
-        self.trees_per_unit, self.effort_per_unit = (1, 1.0) if glance else (whole[0] // 20, whole[1] / 5)
+        self.trees_per_unit, self.effort_per_unit = whole[0] // 10, whole[1] / 2
         units = (
             [WHOLE_SEARCH]
             if self._bounds
-            else [(part * n_trees // 8, n_trees // 8 or 1) for part in range(1 if glance else 8)]
+            else [(part * n_trees // 8, n_trees // 8 or 1) for part in range(8)]
         )
-        for _ in range(1 if glance else 2):  # The first round pays for compiling and for fresh memory.
+        for _ in range(2):  # The first round pays for fresh memory.
             started = time.perf_counter()
             left, amounts = zip(*(self.work(0, unit, False) for unit in units), strict=True)
             seconds = time.perf_counter() - started
             units = [unit for pieces in left for unit in pieces] or units
-        combine(self._totals, self._totals)
         self.trees_per_unit, self.effort_per_unit = whole
         self._start_again()
         return seconds / sum(amounts)

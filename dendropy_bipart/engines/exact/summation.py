@@ -108,10 +108,12 @@ class Summation:
 
     def add_trees(self, first: int, count: int) -> None:
         """Add a run of the walk over all trees."""
-        while count:
+        while True:
             taken, length = _add_trees(first, count, self.walk, self.tally, self.scratch)
             self.add_tape(length)
             first, count = first + taken, count - taken
+            if not count:
+                return
 
 
 @inline

@@ -15,6 +15,7 @@ from .walk import TAPE_LENGTH
 
 _END = 2**MAX_CELLS
 WHOLE_SEARCH: Unit = (0, _END, -1)
+NO_SEARCH: Unit = (0, -1, -1)
 _SHARES = (0.6, 0.25, 0.1, 0.05)
 """Of a full pass, for each worker's first units: smaller ones even out the end."""
 _PIECES = 8

@@ -180,9 +180,9 @@ def test_auto_chooses_alike_on_every_machine(monkeypatch, present, threads):
 
 
 def test_auto_on_a_small_machine_refuses_and_does_not_change_the_method(monkeypatch):
-    monkeypatch.setattr(memory, "memory_bytes", lambda: 1e5)
+    monkeypatch.setattr(memory, "memory_bytes", lambda: 1e7)
     with pytest.raises(bp.InputError, match=r"the exact method needs .* --method mcmc"):
-        bp.annotate(None, from_log_odds(example("flat", 7, 40, 0)), model="published")
+        bp.annotate(None, from_log_odds(example("flat", 7, 4000, 0)), model="published")
 
 
 def test_memory_is_checked_before_it_is_taken():
