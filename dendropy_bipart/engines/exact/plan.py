@@ -26,8 +26,8 @@ _BEAMS, _SURVEY_SHARE, _SURVEY_SECONDS = (128, 8192), 0.015, 0.4
 """A narrow beam can miss most of a search, so it is widened until it takes this share of that, or so long."""
 _IMPRECISION = 10
 """How many times too long the first survey may find a search."""
-_STARTS, _CLIMBING = 64, 1e9
-"""Trees drawn, and the work allowed for climbing from the best of them, at n^3 a column for each."""
+_STARTS, _CLIMBING = 64, 1e8
+"""Trees drawn, and the work allowed for climbing from the best of them, at n^2 a column for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ def good_log_cm(columns: Columns) -> float:
     log_odds = columns.log_odds[:, columns.of_mutation]
     scorer = Scorer(log_odds, threads=1)
     drawn = draw_trees(new_generator(0), new_cells(log_odds), _STARTS)[0]
-    count = max(2, int(_CLIMBING / (len(log_odds) ** 2 * columns.log_odds.size)))
+    count = max(2, int(_CLIMBING / (len(log_odds) * columns.log_odds.size)))
     peaks, _ = climb(drawn[np.argsort(-scorer.log_cm(drawn))[:count]], scorer, lambda: True)
     # Climbing may find no tree that fits the certain entries, but this one does.
     fitting = merges_of(
