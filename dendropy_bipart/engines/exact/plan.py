@@ -92,6 +92,9 @@ def pruning_plan(
         effort, dropped, trees, own_effort = survey(bounds, threshold, beam, give_up / per_effort)
         seconds = effort * per_effort + 2 * trees * nominal_seconds_per_tree(n_columns)
         excess = threshold + math.log(dropped + 1e-3) - allowed
+        if seconds >= _SHORT_SECONDS:
+            # Where few bounds lie near the threshold, it costs little to aim lower, and saves a second pass.
+            excess += min(5.0, 0.005 * effort / (dropped + 1e-3))
         widening = min(_SURVEY_SHARE * seconds, _SURVEY_SECONDS) / (own_effort * per_effort)
         wanted = int(np.clip(beam * widening, *_BEAMS))
         aimed = excess < 0.5 and (excess > -2.5 or seconds < _SHORT_SECONDS) and wanted < 3 * beam
