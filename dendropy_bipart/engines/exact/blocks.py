@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.arrays import Floats, Ints, Records, aligned_zeros
-from ...kernels.jit import inline, kernel
+from ...kernels.jit import inline, routine
 from ...kernels.simd import (
     Vector,
     exponent_of,
@@ -78,7 +78,7 @@ def set_product(products: Floats, entry: int, pair: Pair, exponent: Vector) -> N
     store(products, 3 * entry + 2, exponent + shift)
 
 
-@kernel
+@routine
 def multiply_plain(
     tape: Records, weights: Floats, mask: Floats, sums: Floats, products: Floats, tidy: bool
 ) -> None:
@@ -101,7 +101,7 @@ def multiply_plain(
         store(products, 3 * index + 2, load(products, 3 * index + 2, LANES) + exponent_of(product))
 
 
-@kernel
+@routine
 def spread_plain(tape: Records, n_slots: int, weights: Floats, scratch: Scratch, table: Floats) -> None:
     """The current parent's s and share stay in registers; most trees are never extended."""
     sums, shares, slots, slot_sums = scratch.sums, scratch.shares, scratch.slots, scratch.slot_sums
@@ -166,7 +166,7 @@ def _careful_sum(
     return total, exponent, (old_scale, new_scale)
 
 
-@kernel
+@routine
 def multiply_careful(
     tape: Records, weights: Floats, exponents: Floats, mask: Floats, sums: Floats, products: Floats
 ) -> None:
@@ -179,7 +179,7 @@ def multiply_careful(
         set_product(products, index, multiply(product, factor), product_exponent + factor_exponent)
 
 
-@kernel
+@routine
 def spread_careful(
     tape: Records, weights: Floats, exponents: Floats, scratch: Scratch, table: Floats
 ) -> None:

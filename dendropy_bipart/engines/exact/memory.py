@@ -18,7 +18,7 @@ def needed_bytes(columns: Columns, threads: int, rows: int = 0, sets: int = 0) -
     """While the totals have so many rows and sets. Each thread's share is fixed, whatever the sum reaches."""
     n_cells, n_columns = columns.log_odds.shape
     row, (tally_rows, places) = 8 * (n_columns + 64), tally_size(n_cells)
-    # A set in the cache, like a level of the search, is two rows that may have exponents.
+    # A set has two rows in the cache, and a level two in the search. Exponents double them.
     cache = min(4 * row * (2**n_cells + 1), max(CACHE_BYTES, 4 * row * LEAST_CACHED) + 4 * row)
     # Weights with exponents, and a table in double-double, which is replaced when it is full.
     thread = _SCRATCH_BYTES + cache + row * (8 * n_cells + 6 * tally_rows) + 112 * max(places, sets)

@@ -95,11 +95,8 @@ class Worker:
         """Seconds for each tree, or each unit of effort, from trial units whose sums are thrown away."""
         n_trees, whole = count_trees(self._n_cells), (self.trees_per_unit, self.effort_per_unit)
         self.trees_per_unit, self.effort_per_unit = whole[0] // 10, whole[1] / 2
-        units = (
-            [WHOLE_SEARCH]
-            if self._bounds
-            else [(part * n_trees // 8, n_trees // 8 or 1) for part in range(8)]
-        )
+        eighths: list[Unit] = [(part * n_trees // 8, n_trees // 8 or 1) for part in range(8)]
+        units = [WHOLE_SEARCH] if self._bounds else eighths
         for _ in range(2):  # The first round pays for fresh memory.
             started = time.perf_counter()
             left, amounts = zip(*(self.work(0, unit, False) for unit in units), strict=True)

@@ -82,11 +82,8 @@ def pruning_plan(
     The aim is left rough for a search of far more than `limit` seconds, and a survey ends at `give_up`.
     """
     n_cells, n_columns = columns.log_odds.shape
-    bounds, per_effort = (
-        new_bounds(columns),
-        nominal_seconds_per_effort(n_cells) * (2 if columns.n_extreme else 1),
-    )
-    allowed = good_log_cm(columns) + math.log(tolerance / 20)
+    per_effort = nominal_seconds_per_effort(n_cells) * (2 if columns.n_extreme else 1)
+    bounds, allowed = new_bounds(columns), good_log_cm(columns) + math.log(tolerance / 20)
     threshold, beam = allowed - 8, _BEAMS[0]
     for attempt in range(4):
         effort, dropped, trees, own_effort = survey(bounds, threshold, beam, give_up / per_effort)

@@ -136,7 +136,7 @@ def _rescale(tally: Tally, scale: float) -> None:
     tally.scale[0] = scale
 
 
-@kernel
+@routine
 def _multiply_out(tape: Records, n_slots: int, weights: Weights, scratch: Scratch) -> None:
     """Leave each tree's CM, spread over the lanes, in `scratch.products`."""
     products = scratch.products

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...kernels.arrays import Floats, Ints, Records
 from ...kernels.bits import count_bits, lowest_bit
-from ...kernels.jit import inline, kernel
+from ...kernels.jit import inline, kernel, routine
 from .counting import MAX_CELLS
 from .double_double import Pair, add_to, pair_at, times
 from .set_index import SetIndex, new_index, place_of
@@ -102,7 +102,7 @@ def _add_to_unions(tape: Records, index: int, term: Pair, sums: SupportSums) -> 
             add_to(sums.support, place, times(term, factors[count_bits(subset)]))
 
 
-@kernel
+@routine
 def add_tape(tape: Records, terms: Floats, negligible: float, sums: SupportSums) -> Pair:
     """Add a tape's trees, passing over sums below `negligible`. Returns the sum of the terms."""
     below, settled = sums.below, sums.settled
