@@ -67,7 +67,9 @@ class Support(Result):
             nexus=format_trees([fitted], "nexus"),
             nodes=nodes,
             values=self.posterior.values(nodes.sets()),
-            provenance=self.provenance | {"tree_given": True, "reused": True, "notes": notes},
+            provenance={"run_converged": self.converged}
+            | self.provenance
+            | {"tree_given": True, "notes": notes},
         )
         return self.on_tree(moved, fitted)
 

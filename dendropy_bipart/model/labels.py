@@ -1,5 +1,6 @@
 """`Labels`: the tissue, time point or sample of each cell, and how they spread over the clones."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,10 @@ class Labels:
             row, label = genotypes.cell_names.get(str(cell)), " ".join(str(given).split())
             if row is None or pd.isna(given) or not label:
                 continue
+            if re.search(r"[\x00-\x1f]", label):
+                raise InputError(
+                    f"cell {cell!r} has the label {label!r}. Give it one with no control character."
+                )
             if labels[row] not in ("", label):
                 raise InputError(f"cell {cell!r} has two labels. Keep one.")
             labels[row] = label

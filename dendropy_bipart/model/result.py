@@ -121,7 +121,7 @@ class Result:
     def verdict(self) -> str:
         """How accurate the values are, in one line."""
         text = self.posterior.verdict()
-        if self.provenance.get("reused") and not self.converged:
+        if self.provenance.get("run_converged") and not self.converged:
             return f"Not converged on this tree. The run itself said: {text}"
         return text
 

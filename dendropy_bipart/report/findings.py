@@ -32,6 +32,13 @@ def chance(value: float, converged: bool = True) -> str:
     return "" if np.isnan(value) else f"{shown:.2f}{'' if converged else '*'}"
 
 
+def has_stars(result: Result) -> bool:
+    """A result of an earlier release may have converged on all but its clones."""
+    clones = result.clone_tree
+    parts = (clones.support, clones.mutation_probability, clones.cell_probability) if clones else ()
+    return not (result.converged and all(part.converged.all() for part in parts))
+
+
 def some_of(names: Sequence[str], total: int) -> str:
     return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
 
@@ -83,8 +90,8 @@ def surest_mutations(result: Result, own: Sequence[int], most: int) -> list[str]
     estimate, names = result.require_clones().mutation_probability, result.genotypes.mutations
     chosen = np.sort(np.argsort(-estimate.value[own].round(2), kind="stable")[:most])
     return [
-        names[column]
-        if estimate.converged[column] and estimate.value[column] >= SURE_PROBABILITY
+        names[column] + "*" * (not estimate.converged[column])
+        if estimate.value[column] >= SURE_PROBABILITY
         else f"{names[column]} ({chance(estimate.value[column], estimate.converged[column])})"
         for column in (own[index] for index in chosen)
     ]
@@ -122,7 +129,7 @@ def describe_order(result: Result) -> list[str]:
     pairs = np.triu_indices(len(columns), 1)
     which = "mutations" if len(columns) == result.called.sum() else f"{len(columns)} leading mutations"
     if not (before | before.T | together | apart)[pairs].any():
-        return [f"No pair of {which} has a sure order{doubt(result)}."]
+        return [f"No pair of {which} has a sure order." if result.converged else "No order is sure yet."]
     steps: dict[tuple[str, ...], list[str]] = {}
     for later, earlier in zip(names, (before & ~(before @ before)).T, strict=True):
         if earlier.any():
@@ -134,6 +141,7 @@ def describe_order(result: Result) -> list[str]:
             " before ".join(some_of(part[:_NAMES], len(part)) for part in step)
             for step in list(steps.items())[:_STEPS]
         ),
+        *[f"and {counted(len(steps) - _STEPS, 'more step')}, which `order` prints"] * (len(steps) > _STEPS),
     ]
 
 
@@ -162,6 +170,8 @@ def describe_labels(result: Result) -> list[str]:
             f"Label {label} ({counted(np.count_nonzero(numbers == number), 'cell')}){doubt(result)}: the "
             f"probability of one lineage, as from one seeding, is {shares.get(1, 0.0):.2f}{others}."
         )
+    if (more := len(result.labels.names) - _LABELS) > 0:
+        lines.append(f"The table of lineages has {counted(more, 'more label')}.")
     if unlabelled := np.count_nonzero(numbers < 0):
         lines.append(f"No label was given for {counted(unlabelled, 'cell')}.")
     return lines
@@ -197,8 +207,8 @@ def describe_nearest(row: pd.Series) -> list[str]:
             ]
             name = f", {row[kind]}," if row[kind] else ""
             lines.append(
-                f"{title}{name} has {chance(support, row['converged'])}: "
-                f"these cells{', ' if changes else ''}{' and '.join(changes)}."
+                f"{title}{name} has a support of {chance(support, row['converged'])}. "
+                f"It is these cells{' ' * bool(changes)}{' and '.join(changes)}."
             )
     return [
         f"Exactly these cells have a support of {chance(row['support'], row['converged'])}.",
@@ -212,4 +222,5 @@ def describe_findings(result: Result) -> list[str]:
         return []
     if result.findings is None:
         return [NEEDS_CHAIN]
-    return [*describe_labels(result), describe_cells(result), describe_clades(result)]
+    has_clades = result.provenance["tree_given"] or len(result.genotypes.cells) <= FEW_CELLS
+    return [*describe_labels(result), describe_cells(result), *[describe_clades(result)] * has_clades]

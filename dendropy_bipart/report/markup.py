@@ -9,7 +9,7 @@ MOST_ROWS = 500
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
 h1 { font-size: 1.5rem; } h2 { font-size: 1.25rem; margin-top: 2.2rem; border-bottom: 1px solid #ccc; }
-h3 { font-size: 1rem; margin: 1.6rem 0 0; } img { max-width: 100%; } p, li { overflow-wrap: anywhere; }
+h3 { font-size: 1rem; margin: 1.6rem 0 0; } img { width: 100%; } p, li { overflow-wrap: anywhere; }
 .lead { border-left: 4px solid #0B3C8C; background: #F2F5FA; padding: .6rem .9rem; font-size: 1.1rem; }
 .failed { border-left: 4px solid #D55E00; background: #FDF1E8; padding: .6rem .9rem; }
 .note { color: #555; font-size: 14px; margin: .4rem 0; }

@@ -8,7 +8,7 @@ from ..model.posterior import FAIR_PROBABILITY, SURE_PROBABILITY
 from ..model.result import Result
 from . import page_tables as tables
 from .figures.drawing import CLADES, CLONES, chosen_view, draw, save
-from .findings import FEW_CELLS, counted, describe_findings, describe_order, headline
+from .findings import FEW_CELLS, counted, describe_findings, describe_order, has_stars, headline
 from .learning import describe_learning
 from .markup import bullets, document, note
 from .methods import CITATIONS, describe_methods
@@ -18,10 +18,20 @@ _CAPTIONS = {
     "mutations of its clone and of those above it. Within a clone, the order of rows and columns means nothing.",
     CLADES: "The tree of cells, coloured by the probability of each clade, beside the observed matrix.",
 }
+_CLONES = (
+    "A clone is a branch with mutations on it, and the cells that have those and no later ones. Its support is "
+    "the probability that the branch is distinct and in this place. The root's cells have none of the clones' "
+    f"mutations. In brackets are 95% intervals, and any mutation's probability below {SURE_PROBABILITY}."
+)
+_TERMS = (
+    "fn is the chance that a mutation is missed, and fp that an absent one is called. A doublet is two cells "
+    "read as one. A stray mutation follows no tree, as an artefact does."
+)
 _RELATIONS = f"""<p class="note">The row's mutation arose <span class="before">&lt; before</span> the column's,
 <span class="after">&gt; after</span> it, <span class="together">= on the same branch</span>, or
 <span class="apart">| apart</span> from it, on another lineage or none. <span class="unsure">Grey</span> is below
-{SURE_PROBABILITY}, and ? means that no answer passes one half. Point at a square for its probability.</p>"""
+{SURE_PROBABILITY}, and ? means that no answer passes one half. A star marks what has not converged.
+Point at a square for its probability.</p>"""
 
 
 def report_html(
@@ -30,17 +40,16 @@ def report_html(
     genotypes, view = result.genotypes, chosen_view(result, view, colour)
     has_clones = result.findings is not None and not result.warming_up
     parts = []
-    if not result.converged:
-        parts.append(
-            f'<p class="failed">{escape(result.verdict)} A star marks each value not to be relied on.</p>'
+    if has_stars(result):
+        stars = (
+            "" if result.warming_up else " A star marks each value that has not converged: do not rely on it."
         )
-    parts += [
-        "<h2>Findings</h2>",
-        f'<p class="lead">{escape(headline(result))}</p>',
-        bullets(describe_findings(result)),
-    ]
-    if has_clones:
-        parts += _clones(result)
+        parts.append(f'<p class="failed">{escape(result.verdict)}{stars}</p>')
+    parts += ["<h2>Findings</h2>", f'<p class="lead">{escape(headline(result))}</p>']
+    parts += [tables.clones_table(result), note(_CLONES)] if has_clones else []
+    parts.append(bullets(describe_findings(result)))
+    if has_clones and result.labels:
+        parts += ["<h3>Cells by likeliest clone and label</h3>", tables.labels_table(result)]
     if not result.warming_up:
         views = [view, CLADES] if view == CLONES and result.provenance["tree_given"] else [view]
         parts += ["<h2>Figure</h2>", *(_figure(result, each, colour, collapse) for each in views)]
@@ -48,27 +57,13 @@ def report_html(
         parts += ["<h2>Order of mutations</h2>", f"<p>{escape(order[0])}</p>", bullets(order[1:])]
         parts += [tables.order_grid(result), _RELATIONS]
     quality = [genotypes.describe(), *result.provenance.get("notes", ()), *describe_learning(result)]
-    parts += ["<h2>Data quality</h2>", bullets(quality + [result.verdict] * result.converged)]
+    parts += ["<h2>Data quality</h2>", bullets(quality + [result.verdict] * result.converged), note(_TERMS)]
     if not result.warming_up:
         parts += ["<h2>Tables</h2>", note("Click a column's title to sort by it."), *_tables(result)]
     parts += ["<h2>Methods</h2>", f"<p>{escape(describe_methods(result))}</p>", bullets(CITATIONS)]
     sizes = f"{counted(len(genotypes.cells), 'cell')} and {counted(len(genotypes.mutations), 'mutation')}"
     return document(
         f"{'Clones and lineages' if result.findings else 'Clade support'}: {sizes}", "\n".join(parts)
-    )
-
-
-def _clones(result: Result) -> list[str]:
-    parts = [
-        tables.clones_table(result),
-        note(
-            "A clone is a branch with mutations on it, and the cells that have those and no later ones. Its support is "
-            "the probability that the branch is distinct and in this place. The root's cells have none of the clones' "
-            f"mutations. In brackets are 95% intervals, and any mutation's probability below {SURE_PROBABILITY}."
-        ),
-    ]
-    return (
-        [*parts, "<h3>Cells by clone and label</h3>", tables.labels_table(result)] if result.labels else parts
     )
 
 

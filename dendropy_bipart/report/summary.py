@@ -12,6 +12,7 @@ from .findings import (
     counted,
     describe_findings,
     describe_order,
+    has_stars,
     headline,
     some_of,
     strongest_clones,
@@ -71,7 +72,7 @@ def _clones(result: Result) -> list[str]:
     notes = [f"  The table of clones has {counted(len(clones) - 1 - _CLONES, 'more clone')}."] * (
         len(clones) > _CLONES + 1
     )
-    return _aligned(rows) + notes + ["  A star marks what has not converged."] * (not result.converged)
+    return _aligned(rows) + notes + ["  A star marks what has not converged."] * has_stars(result)
 
 
 def _clades(result: Result) -> list[str]:

@@ -17,7 +17,6 @@ def build_clone_tree(result: Result, collapse: float | None) -> dendropy.Tree:
     ):
         node = nodes[parent].new_child(edge_length=len(own)) if parent >= 0 else tree.seed_node
         nodes.append(node)
-        node.label = row.clone
         found = {"bipart_clone": row.clone, "bipart_converged": str(row.converged).lower()}
         if row.converged and parent >= 0:
             found |= {SUPPORT: float(f"{row.support:.10g}"), "bipart_se": float(f"{row.support_se:.10g}")}
@@ -32,4 +31,6 @@ def build_clone_tree(result: Result, collapse: float | None) -> dendropy.Tree:
         for key, value in found.items():
             node.annotations.add_new(key, value)
     contract(tree, weak)
+    for leaf in tree.leaf_node_iter():  # toytree cannot read inner labels beside a table of taxa.
+        leaf.label = leaf.annotations.get_value("bipart_clone")
     return tree

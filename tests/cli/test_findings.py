@@ -66,6 +66,13 @@ def test_annotate_writes_a_result_for_another_tree(folder, no_sampling, name):
         assert set(read_tsv("out.lineages.tsv")["label"]) == {"'=a", "b"}
 
 
+def test_a_value_that_falls_short_on_another_tree_is_said_to():
+    stored = bp.load("mcmc.h5")
+    moved = replace(stored, posterior=replace(stored.posterior, precision=1e-6)).for_tree("other.nwk")
+    assert (moved.converged, moved.verdict.startswith("Not converged on this tree.")) == (False, True)
+    assert bp.load("short.h5").for_tree("other.nwk").verdict == bp.load("short.h5").verdict
+
+
 def test_an_option_of_the_computation_samples_again_even_at_its_default(no_sampling):
     with pytest.raises(pytest.fail.Exception, match="it sampled"):
         command("annotate", "learned.h5", "--precision", 0.01)

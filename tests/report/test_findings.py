@@ -9,6 +9,8 @@ from html import unescape
 
 import numpy as np
 import pytest
+import toytree
+from Bio import Phylo
 from matplotlib.text import Text
 
 from dendropy_bipart.io.trees.writing import format_trees
@@ -74,6 +76,12 @@ def test_the_clone_tree(converged, collapse):
     assert list(found) == ["root", "c1", "c2", "c3"][: 3 if converged and collapse else 4]
     values = [found["c1"].get_value(f"bipart_{key}") for key in ("support", "n_cells_high", "mutations")]
     assert values == ([1, "3", ["APC", "TP53"]] if converged else [None] * 3)
+
+
+def test_other_programs_read_the_clone_tree(folder, result):
+    (folder / "clones.nex").write_text(format_trees([build_clone_tree(result, None)], "nexus"))
+    assert {node.bipart_clone for node in toytree.tree("clones.nex").traverse()} >= {"c1", "c2", "c3"}
+    assert [leaf.name for leaf in Phylo.read("clones.nex", "nexus").get_terminals()] == ["c2", "c3"]
 
 
 def test_the_summary_has_the_findings_first(result):
@@ -146,7 +154,7 @@ def test_the_figure(folder, result):
 def test_fonts_are_found_for_other_scripts(folder, result):
     """Matplotlib brings a font that has the first of these letters, and no font has the second."""
     figure = result.with_labels({"t1": "\u210a\U0010fffd"}).plot()
-    assert len(figure.axes[1].get_legend().get_texts()[0].get_fontfamily()) > 1
+    assert len(figure.axes[1].get_legend().get_texts()[3].get_fontfamily()) > 1
     assert set(save(figure, folder / "figure.pdf", "pdf")) - set("细胞") == {"\U0010fffd"}
 
 

@@ -28,6 +28,7 @@ from .matrix import (
 )
 
 _TREE_INCHES, _MOST_LINES = 3.6, 2000
+_BESIDE: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "ha": "right"}
 
 
 def draw_clades(result: Result, colour: str, collapse: float) -> Figure:
@@ -110,8 +111,32 @@ def _draw_tree(axes: Axes, result: Result, kept: Bools, values: Floats, row_poin
         axes.add_collection(lines, autolim=False)
     axes.set(xlim=(left[0] * 1.01, 0), ylim=(len(nodes.leaf_order), 0))
     axes.axis("off")
-    room = (x - left) * 72 * _TREE_INCHES / -left[0]
-    for node in np.flatnonzero(kept & (nodes.cell < 0) & (nodes.size * row_points >= 14)).tolist():
+    points = 72 * _TREE_INCHES / -left[0]
+    if row_points >= 10:
+        _name_nodes(
+            axes, result, kept & (nodes.cell < 0), values, np.column_stack([x, y]), (x - left) * points
+        )
+        return
+    named: list[int] = []
+    likely = np.flatnonzero(kept & (values > 0.5))
+    for node in likely[np.argsort(-values[likely], kind="stable")].tolist():
+        if np.all(
+            (np.abs(y[named] - y[node]) * row_points > 10) | (np.abs(x[named] - x[node]) * points > 50)
+        ):
+            named.append(node)
+            text, ground = (
+                f"{result.node_names[node]} {values[node]:.2f}",
+                {"color": "white", "pad": 0.5, "alpha": 0.85},
+            )
+            axes.annotate(text, (x[node], y[node]), (-4, 2), va="bottom", bbox=ground, **_BESIDE)
+    axes.scatter(x[named], y[named], 14, SUPPORT(values[named]), zorder=3)
+
+
+def _name_nodes(
+    axes: Axes, result: Result, chosen: Bools, values: Floats, places: Floats, room: Floats
+) -> None:
+    """Write above and below each branch what fits its `room`, in points."""
+    for node in np.flatnonzero(chosen).tolist():
         value = "" if np.isnan(values[node]) else f"{values[node]:.2f}"
         name, leading = result.node_names[node], result.leading_mutations(node)[:1]
         above = [name]
@@ -119,15 +144,7 @@ def _draw_tree(axes: Axes, result: Result, kept: Bools, values: Floats, row_poin
             above.insert(0, f"{name} {result.genotypes.mutations[leading[0]]}")
         for choices, rise, side in ((above, 2, "bottom"), ([value], -2.5, "top")):
             for text in [text for text in choices if 0 < 4.4 * width_of(text) <= room[node] - 3][:1]:
-                axes.annotate(
-                    text,
-                    (x[node], y[node]),
-                    (-2.5, rise),
-                    textcoords="offset points",
-                    fontsize=7,
-                    ha="right",
-                    va=side,
-                )
+                axes.annotate(text, tuple(places[node]), (-2.5, rise), va=side, **_BESIDE)
 
 
 def _named_columns(result: Result, order: Ints, best: Ints) -> list[int]:

@@ -12,7 +12,7 @@ from ...model.clone_tables import clone_names, mutations_of, subtree_ends
 from ...model.findings import NO_CLONE
 from ...model.posterior import SURE_PROBABILITY
 from ...model.result import Result
-from ..findings import chance, clone_size, counted, followed_by_the_rest, surest_mutations
+from ..findings import chance, clone_size, counted, followed_by_the_rest, has_stars, surest_mutations
 from .matrix import (
     ALL_NAMED,
     MATRIX_INCHES,
@@ -185,12 +185,13 @@ def _draw_blocks(axes: Axes, result: Result, rows: _Rows, bands: Ints, height: f
             (bands[row], bands[last[row]]),
             "-" if clones.support.converged[clone] else ":",
         )
-    for band in bands[1:-1] if len(bands) < 25 else ():
+    wide = np.diff(bands) * height / len(cells) >= _LINE / 2
+    for band in bands[1:-1][wide[:-1] | wide[1:]]:
         axes.plot([0, len(columns)], [band, band], color="0.55", linewidth=0.4)
     for name, start, end in zip(
         [*clone_names(clones)[rows.clones], "other"], starts, starts[1:], strict=False
     ):
-        if (end - start) / len(columns) * MATRIX_INCHES >= 0.9 * _LETTER * len(name):
+        if (end - start) / len(columns) * MATRIX_INCHES >= _LETTER * (len(name) + 0.6):
             place = ((start + end) / 2, len(cells))
             axes.annotate(name, place, (0, -3), textcoords="offset points", ha="center", va="top", fontsize=7)
     return [*key, Patch(fill=False, edgecolor=OUTLINE, label="cells under the clone")]
@@ -207,4 +208,4 @@ def _notes(result: Result, rows: _Rows, collapse: float) -> list[str]:
         notes.append(f"Not drawn: {counted(hidden, 'clone')}, {kind}; their cells are with the parent's.")
     if uncalled := np.count_nonzero(~result.called):
         notes.append(f"Not drawn: {counted(uncalled, 'mutation')} with no call.")
-    return notes + ["* and dotted lines: not converged, so do not rely on them."] * (not result.converged)
+    return notes + ["* and dotted lines: not converged, so do not rely on them."] * has_stars(result)

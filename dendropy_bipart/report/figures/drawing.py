@@ -32,7 +32,9 @@ def draw(result: Result, view: str | None, colour: str | None, collapse: float |
         figure = draw_clades(result, colour or "support", collapse or 0.0)
     families, _ = _fonts_for(figure)
     for text in figure.findobj(Text):
-        text.set(fontfamily=families, parse_math=False)
+        text.set_parse_math(False)
+        if not text.get_text().isascii():
+            text.set_fontfamily(families)
     return figure
 
 

@@ -116,7 +116,7 @@ def outline(axes: Axes, columns: tuple[int, int], rows: tuple[int, int], style: 
             *size,
             fill=False,
             edgecolor=OUTLINE,
-            linewidth=0.9,
+            linewidth=0.7,
             linestyle=style,
             zorder=3,
             clip_on=False,
