@@ -19,7 +19,8 @@ th, td { text-align: left; padding: .25rem .6rem; font-variant-numeric: tabular-
 th button { all: unset; cursor: pointer; } th button:focus-visible { outline: 2px solid #0B3C8C; }
 th button::after { content: "\\a0↕"; color: #888; } [aria-sort=ascending] button::after { content: "\\a0↑"; }
 [aria-sort=descending] button::after { content: "\\a0↓"; }
-.scroll tr:nth-child(even) { background: #F6F6F6; } summary { cursor: pointer; } span { white-space: nowrap; }
+.scroll tr:nth-child(even) { background: #F6F6F6; } summary { cursor: pointer; }
+summary, span { white-space: nowrap; }
 .grid { overflow-x: auto; } .grid table { width: auto; font-size: 11px; }
 .grid th { padding: 0 .4rem; font-weight: normal; white-space: nowrap; text-align: right; }
 .grid thead th { position: static; box-shadow: none; padding: .3rem 0; text-align: center; }

@@ -55,7 +55,8 @@ def report_html(
         parts += ["<h2>Figure</h2>", *(_figure(result, each, colour, collapse) for each in views)]
     if has_clones and (order := describe_order(result)):
         parts += ["<h2>Order of mutations</h2>", f"<p>{escape(order[0])}</p>", bullets(order[1:])]
-        parts += [tables.order_grid(result), _RELATIONS]
+        if result.converged or order[1:]:  # Otherwise it would be all stars.
+            parts += [tables.order_grid(result), _RELATIONS]
     quality = [genotypes.describe(), *result.provenance.get("notes", ()), *describe_learning(result)]
     parts += ["<h2>Data quality</h2>", bullets(quality + [result.verdict] * result.converged), note(_TERMS)]
     if not result.warming_up:

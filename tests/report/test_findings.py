@@ -155,7 +155,7 @@ def test_fonts_are_found_for_other_scripts(folder, result):
     """Matplotlib brings a font that has the first of these letters, and no font has the second."""
     figure = result.with_labels({"t1": "\u210a\U0010fffd"}).plot()
     assert len(figure.axes[1].get_legend().get_texts()[3].get_fontfamily()) > 1
-    assert set(save(figure, folder / "figure.pdf", "pdf")) - set("细胞") == {"\U0010fffd"}
+    assert set(save(figure, folder / "figure.png", "png")) - set("细胞") == {"\U0010fffd"}
 
 
 def test_the_figures_respect_collapse(result):

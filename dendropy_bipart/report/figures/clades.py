@@ -152,7 +152,8 @@ def _named_columns(result: Result, order: Ints, best: Ints) -> list[int]:
     if len(order) <= 2 * ALL_NAMED:
         return list(range(len(order)))
     chance = result.values.probability.value[best[order], order]
-    node_of = np.where(chance >= FAIR_PROBABILITY, best[order], -1)
+    settled = result.values.probability.converged[best[order], order]
+    node_of = np.where(settled & (chance >= FAIR_PROBABILITY), best[order], -1)
     named: list[int] = []
     for node in sorted(np.unique(node_of[node_of >= 0]), key=lambda node: -np.sum(node_of == node)):
         columns = np.flatnonzero(node_of == node)
