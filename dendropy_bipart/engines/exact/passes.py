@@ -20,8 +20,9 @@ from .walk import TAPE_LENGTH
 from .weights import Columns
 
 UNIT_SECONDS = 0.025
-_HASTE = 8
-"""While work is scarce, a search is split after this fraction of a unit's time, as its pieces are very unequal."""
+_HASTE = 32
+"""While work is scarce, a search and then each of its pieces get this fraction of a unit's time. Most pieces are
+tiny, and end here sooner than they could reach another rank."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,18 @@ class Worker:
             return rest_of_stretch(unit, count, split=split), count
         if thread not in self._stacks:
             self._stacks[thread] = new_stack(self._bounds, self.pass_.threshold)
-        stack, (floor, last, *path) = self._stacks[thread], unit
+        stack = self._stacks[thread]
+
+        def advance(piece: Unit, split: bool) -> list[Unit]:
+            floor, last, *path = piece
+            levels = search(stack, summation, np.array(path), floor, last, effort)
+            return rest_of_search(piece, levels, split=split)
+
         before, effort = stack.counts[EFFORT], self.effort_per_unit / (_HASTE if split else 1)
-        levels = search(stack, summation, np.array(path), floor, last, effort)
-        return rest_of_search(unit, levels, split=split), float(stack.counts[EFFORT] - before)
+        pieces = advance(unit, split)
+        if split:
+            pieces = [rest for piece in pieces for rest in advance(piece, False)]
+        return pieces, float(stack.counts[EFFORT] - before)
 
     def add(self, one: Totals, other: Totals, places: int = 0) -> Totals:
         """Their sum, if memory allows. The plan has checked as much as one tally holds."""

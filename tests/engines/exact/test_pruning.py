@@ -157,7 +157,7 @@ def test_five_cells_in_doubt_among_62(shuffled):
             assert abs(value - (1 if len(clade) == 5 else support[clade])) <= found.error_bound
 
 
-@pytest.mark.parametrize(("kind", "n", "m"), [("noisy", 10, 300), ("informative", 22, 300)])
+@pytest.mark.parametrize(("kind", "n", "m"), [("noisy", 10, 600), ("informative", 22, 300)])
 def test_the_values_ignore_the_order_of_cells_and_the_size_of_tallies_and_caches(monkeypatch, kind, n, m):
     log_odds, order = example(kind, n, m, 1), np.random.default_rng(0).permutation(n)
     roomy = engine.solve(log_odds, bp.Settings(), Team(1), Control())
@@ -244,7 +244,7 @@ N12 = (
 @pytest.fixture
 def short_sittings(monkeypatch):
     """Time runs out after each fifth work unit."""
-    monkeypatch.setattr(passes, "UNIT_SECONDS", 0.008)
+    monkeypatch.setattr(passes, "UNIT_SECONDS", 0.016)
     count, work = [0], passes.Worker.work
     monkeypatch.setattr(passes.Worker, "work", lambda *given: count.append(0) or work(*given))
     monkeypatch.setattr(Control, "start_clock", lambda *given: count.clear())
