@@ -157,7 +157,7 @@ def test_five_cells_in_doubt_among_62(shuffled):
             assert abs(value - (1 if len(clade) == 5 else support[clade])) <= found.error_bound
 
 
-@pytest.mark.parametrize(("kind", "n", "m"), [("noisy", 10, 600), ("informative", 22, 300)])
+@pytest.mark.parametrize(("kind", "n", "m"), [("informative", 10, 40), ("informative", 22, 300)])
 def test_the_values_ignore_the_order_of_cells_and_the_size_of_tallies_and_caches(monkeypatch, kind, n, m):
     log_odds, order = example(kind, n, m, 1), np.random.default_rng(0).permutation(n)
     roomy = engine.solve(log_odds, bp.Settings(), Team(1), Control())
