@@ -84,7 +84,8 @@ def pruning_plan(
     n_cells, n_columns = columns.log_odds.shape
     per_effort = nominal_seconds_per_effort(n_cells) * (2 if columns.n_extreme else 1)
     bounds, allowed = new_bounds(columns), good_log_cm(columns) + math.log(tolerance / 20)
-    threshold, beam = allowed - 8, _BEAMS[0]
+    # On a large matrix the first beam is narrower still, so that a hopeless job is soon seen to be so.
+    threshold, beam = allowed - 8, int(np.clip(4e6 / columns.log_odds.size, 16, _BEAMS[0]))
     for attempt in range(4):
         effort, dropped, trees, own_effort = survey(bounds, threshold, beam, give_up / per_effort)
         seconds = effort * per_effort + 2 * trees * nominal_seconds_per_tree(n_columns)
