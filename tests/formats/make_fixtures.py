@@ -71,6 +71,10 @@ def _results():
     data = bp.simulate(8, 12, reads=20, seed=1)
     reads = bp.read_genotypes(data.mutant_reads, depths=data.depths, model=bp.ReadModel(dropout=0.3))
     pooled = reads.pool(dict(zip(reads.cells, "aabbccde", strict=True)))
+    yield (
+        "learned-labels",
+        bp.load(_path("learned.h5")).with_labels({"cell_1": "liver", "cell_2": "liver", "cell_3": "colon"}),
+    )
     yield "learned-pooled-reads", bp.annotate(None, pooled, assume="no-loss", seed=1, **SETTINGS["learned"])
 
 

@@ -71,6 +71,10 @@ def test_a_stored_result_keeps_its_values_and_verdicts(name):
                 assert table[column].astype(object).where(table[column].notna(), None).tolist() == values
 
 
+def test_stored_labels_are_read():
+    assert bp.load(FORMATS / "v3-learned-labels.h5").labels.of_cell[:3] == ("liver", "liver", "colon")
+
+
 def test_the_stored_reasons_for_distrust():
     assert bp.load(FORMATS / "v1-mcmc.h5").posterior.runs_agree is True
     assert bp.load(FORMATS / "v1-mcmc-unconverged.h5").posterior.runs_agree is False
@@ -179,10 +183,10 @@ def test_checkpoints_of_every_format_version_resume(folder, version, method):
 def test_learned_checkpoints_of_every_format_version_resume(folder, version, layout):
     shutil.copy(FORMATS / f"{version}-{layout}.checkpoint.h5", "saved.h5")
     genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
-    resumed = bp.annotate(tree, genotypes, checkpoint="saved.h5")
+    resumed = bp.annotate(tree, genotypes, checkpoint="saved.h5", precision=0.05)
     assert (resumed.model, resumed.posterior.seed, resumed.converged) == ("learned", 1, True)
-    fresh = bp.annotate(tree, genotypes, seed=2)
-    np.testing.assert_allclose(resumed.clades["support"], fresh.clades["support"], atol=0.05)
+    found, stored = resumed.values.support, bp.load(FORMATS / f"{version}-{layout}.h5").values.support
+    assert np.nanmax(np.abs(found.value - stored.value) - 3 * np.hypot(found.se, stored.se)) < 0
 
 
 def resumed_after(change, method):

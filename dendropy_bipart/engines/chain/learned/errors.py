@@ -7,9 +7,8 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
-from ....kernels.masks import minimum
 from ....kernels.rough import rough_log
-from ....kernels.simd import Vector, filled, fma, load, maximum, store
+from ....kernels.simd import Vector, filled, fma, load, maximum, minimum, store
 from ....kernels.wide import WIDTH, exp, lane_sum, log, times
 from .data import Data
 from .priors import FN, FP, GREATEST_FP_ODDS

@@ -53,11 +53,12 @@ class Estimator:
 
         shapes = [(len(sets), len(self._copies)), *[(len(sets),)] * 3, self._copies.shape]
         cap = np.maximum(np.minimum(sets.size, sets.n_cells + 1 - sets.size) - 1, 1)
-        *averages, placed = measured = self._kept.averages(shapes, count)
-        for divisor, average in zip((self._copies, 1, 1, cap, self._copies), measured, strict=True):
+        measured = self._kept.averages(shapes, count)
+        divisors: list[Ints | int] = [self._copies, 1, 1, cap, self._copies]
+        for divisor, average in zip(divisors, measured, strict=True):
             for array in average:
-                array /= divisor
-        return Summaries(*averages), placed.mean
+                np.divide(array, divisor, out=array)
+        return Summaries(*measured[:-1]), measured[-1].mean
 
     @cached_property
     def events(self) -> Events:

@@ -10,8 +10,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import inline, kernel, routine
-from ....kernels.masks import exceeds
-from ....kernels.simd import filled, load, maximum, store
+from ....kernels.simd import exceeds, filled, load, maximum, store
 from ....kernels.wide import WIDTH, lane_sum
 from ..kept import Shape
 from ..resolving import NONE

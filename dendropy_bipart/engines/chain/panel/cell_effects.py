@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.masks import where_bit
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_log, softplus
-from ....kernels.simd import filled, fma, load, prefetch, store
+from ....kernels.simd import filled, fma, load, prefetch, store, where_bit
 from ..learned.priors import CELL, FN, FP, LEAST_SPREAD, greatest_odds
 from ..learned.rates import draw_step
 from .data import PanelData

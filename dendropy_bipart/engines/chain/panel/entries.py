@@ -7,9 +7,8 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.masks import minimum, where_bit
 from ....kernels.rough import rough_exp
-from ....kernels.simd import Vector, filled, fma, load, prefetch, store
+from ....kernels.simd import Vector, filled, fma, load, minimum, prefetch, store, where_bit
 from ....kernels.wide import log, times
 from ..learned.priors import FN, FP, greatest_odds
 from ..resolving import NONE

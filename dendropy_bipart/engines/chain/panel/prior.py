@@ -11,9 +11,8 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
-from ....kernels.masks import minimum
 from ....kernels.rough import rough_exp
-from ....kernels.simd import filled, fma, load, store
+from ....kernels.simd import filled, fma, load, minimum, store
 from ..learned.listed import (
     LARGE,
     POINTS,

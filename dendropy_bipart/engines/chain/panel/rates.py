@@ -11,10 +11,9 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import routine
-from ....kernels.masks import where_bit
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_log
-from ....kernels.simd import filled, fma, load, maximum, store
+from ....kernels.simd import filled, fma, load, maximum, store, where_bit
 from ..learned.priors import (
     CELL,
     FN,

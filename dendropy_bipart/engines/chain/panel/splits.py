@@ -15,10 +15,9 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.masks import exceeds
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp, softplus
-from ....kernels.simd import filled, fma, load, maximum, store
+from ....kernels.simd import exceeds, filled, fma, load, maximum, store
 from ....kernels.variates import log_add, log_beta
 from ..resolving import NONE
 from .clones import Clones, degree_of

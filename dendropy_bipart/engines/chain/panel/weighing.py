@@ -11,10 +11,9 @@ import numpy as np
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.bits import lowest_bit
 from ....kernels.jit import routine
-from ....kernels.masks import exceeds, where_bit
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp
-from ....kernels.simd import filled, fma, load, maximum, store
+from ....kernels.simd import exceeds, filled, fma, load, maximum, store, where_bit
 from ....kernels.variates import log_gamma
 from .clones import Clones, degree_of, genotype_word
 from .lanes import LANES

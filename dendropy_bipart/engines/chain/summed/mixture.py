@@ -11,9 +11,8 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.masks import exceeds, minimum
 from ....kernels.rough import rough_log
-from ....kernels.simd import filled, fma, load, store
+from ....kernels.simd import exceeds, filled, fma, load, minimum, store
 from ....kernels.wide import WIDTH, exp, lane_sum
 from ..learned.priors import CELL, FN, FP, greatest_odds
 from ..panel.clones import Clones, genotype_word
