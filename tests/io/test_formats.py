@@ -113,7 +113,9 @@ def assert_annotates_like(genotypes, *arguments):
     outcome = command("annotate", arguments[0], "t.nwk", *arguments[1:], "-o", "out.nex", *PUBLISHED)
     assert (outcome.code, "6 cells by 9 mutations" in outcome.err) == (0, True), outcome.err
     expected = bp.annotate(bp.read_tree("t.nwk"), genotypes, model="published")
-    pd.testing.assert_frame_equal(read_tsv("out.clades.tsv"), expected.clades, rtol=1e-9)
+    pd.testing.assert_frame_equal(
+        read_tsv("out.clades.tsv").fillna({"parent": ""}), expected.clades.fillna({"parent": ""}), rtol=1e-9
+    )
     assert bp.load("out.h5").genotypes.mutations == tuple(MUTATIONS)
 
 

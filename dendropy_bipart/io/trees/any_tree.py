@@ -87,7 +87,7 @@ def _in_text(text: str, path: PathLike, assignments: PathLike | None) -> Iterato
             if "SCISTREE ver. 2" in text:
                 tree.comments.append(BY_POSITION)
             yield CellTree(tree)
-    elif re.match(r"(\s++|//.*+|/\*(?s:.*?)\*/)*+(strict\s+)?digraph\b", text):
+    elif re.match(r"(?>(\s++|//.*+|/\*(?s:.*?)\*/)*)(strict\s+)?digraph\b", text):
         with naming(path):
             found = read_dot(text, path, assignments)
         yield found

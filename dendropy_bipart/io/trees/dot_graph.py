@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 
 from ...errors import InputError
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_HTML = r"<(?:[^<>\n]|<[^<>\n]*+>|>(?![\s,\]]))*+>"
+# Atomic groups, as Python before 3.11.5 misreads a possessive quantifier on a group.
+_QUOTED = r'"(?>(?:[^"\\]|\\.)*)"'
+_HTML = r"<(?>(?:[^<>\n]|<[^<>\n]*+>|>(?![\s,\]]))*)>"
 _TOKEN = re.compile(
     rf"""(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z)|^\#[^\n]*)
-    |(?P<attributes>\[(?:=\s*{_HTML}|{_QUOTED}|[^\[\]"])*+\])
+    |(?P<attributes>\[(?>(?:=\s*{_HTML}|{_QUOTED}|[^\[\]"])*)\])
     |(?P<arrow>->)
     |(?P<setting>\w++\s*=\s*{_QUOTED})
-    |(?P<name>{_QUOTED}|(?:[^\s"\[{{}};-]|-(?!>)|;(?=[^\s;}}]))++)""",
+    |(?P<name>{_QUOTED}|(?:[^\s"\[{{}};-]|-(?!>)|;(?=[^\s;}}]))+)""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _ATTRIBUTE = re.compile(rf"\b(\w++)\s*=\s*({_QUOTED}|{_HTML}|[^\s,;\]]*)", re.DOTALL)

@@ -20,7 +20,7 @@ MAX_DEPTH = 200_000
 
 _OUR_NUMBERS = ("bipart_support", "bipart_se", "bipart_transfer", "bipart_expected_mutations")
 # The group keeps the bracket of a comment that goes on past the end of its line.
-_QUOTED_OR_COMMENT = re.compile(r"\[[^\]]*+\]|(\[).*|(?<![^\s(),:;=\]])'(?:[^']|'')*+'")
+_QUOTED_OR_COMMENT = re.compile(r"\[[^\]]*+\]|(\[).*|(?<![^\s(),:;=\]])'(?>(?:[^']|'')*)'")
 _PAIR = re.compile(r'\s*([^=,]+?)\s*=\s*(\{(?:[^{}]|\{[^{}]*\})*\}|"[^"]*"|[^,]*)\s*(?:,|$)')
 _ITEM = re.compile(r'"[^"]*"|\{[^{}]*\}|[^,\s][^,]*')
 
