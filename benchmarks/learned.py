@@ -1,4 +1,4 @@
-"""The learned model on real data, and its speed."""
+"""The learned model on real data: checks that need no truth."""
 
 import argparse
 import itertools
@@ -9,7 +9,7 @@ import pandas as pd
 import dendropy_bipart as bp
 from dendropy_bipart.model.cell_sets import CellSets
 
-from .common import RATES, data_parser, real_data, run_parts
+from .common import RATES, data_parser, run_parts
 
 SURE = 0.95
 
@@ -71,40 +71,19 @@ def sublines(options: argparse.Namespace) -> None:
         print(
             f"{model}, {use}: {len(sure)} sure clades, {cutting} across a subline. {support.posterior.verdict()}"
         )
-        print(_describe(support))
+        print(describe_rates(support))
 
 
-def _describe(support: bp.Support) -> str:
+def describe_rates(support: bp.Support) -> str:
     rates = support.rates.loc[support.rates.index.intersection(["fn", "fp", "doublets", "losses", "strays"])]
     return "; ".join(
         f"{name} {row.estimate:.2g} ({row.low:.2g} to {row.high:.2g})" for name, row in rates.iterrows()
     )
 
 
-def _timed(name: str, tree: object, genotypes: bp.Genotypes, options: argparse.Namespace) -> None:
-    for seed in range(1, options.seeds + 1):
-        support = bp.annotate(tree, genotypes, **_settings(options) | {"seed": seed})
-        print(f"{name}: {support.provenance['seconds']:.1f} s. {support.posterior.verdict()}")
-    print(f"  {len(_sure(support))} sure clades; {_describe(support)}", flush=True)
-
-
-def real(options: argparse.Namespace) -> None:
-    for name in options.sets:
-        genotypes, tree = real_data(options, name)
-        _timed(name, tree, genotypes, options)
-
-
-def simulated(options: argparse.Namespace) -> None:
-    for seed in range(1, 6):
-        data = bp.simulate(30, 300, seed=seed)
-        _timed(f"30 by 300, tumour {seed}", data.tree, data.genotypes, options)
-
-
 if __name__ == "__main__":
     parser = data_parser(__doc__)
-    parser.add_argument("--sets", type=lambda text: text.split(","), default=list(RATES))
-    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--precision", type=float, default=0.01)
     parser.add_argument("--max-time", type=float)
     bp.annotate(None, bp.simulate(5, 5, seed=1).genotypes, precision=0.1)  # Compiles.
-    run_parts(parser, halves, sublines, real, simulated)
+    run_parts(parser, halves, sublines)

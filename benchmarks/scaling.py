@@ -28,6 +28,7 @@ from dendropy_bipart.runtime.parallel import Team
 
 from .chain import bootstrap_seconds
 from .common import RATES, best_time, data_parser, real_data, run_parts
+from .learned import describe_rates
 
 FILES = {
     "AML-59-001": ("compass/AML-59-001_variants.csv", {}),
@@ -66,7 +67,7 @@ def _run(options: argparse.Namespace, name: str, seed: int) -> tuple[dict, np.nd
         "agree": support.posterior.runs_agree,
         "se": round(support.posterior.largest_se, 3),
     }
-    print(run, support.posterior.verdict(), flush=True)
+    print(run, support.posterior.verdict(), describe_rates(support), flush=True)
     order = support.findings.order(np.arange(min(len(genotypes.mutations), 300)))
     values = [order.before, order.together, order.apart]
     if tree is not None:
