@@ -105,8 +105,9 @@ def sets(options: argparse.Namespace) -> None:
 
 
 def cohort(options: argparse.Namespace) -> None:
-    """Twenty samples, evenly spaced in the order of their names."""
+    """Twenty samples that have a variant, evenly spaced in the order of their names."""
     paths = sorted((options.compass / COHORT).glob("AML*_variants.csv"))
+    paths = [path for path in paths if len(path.read_text().splitlines()) > 1]
     names = [
         paths[index].name.removesuffix("_variants.csv") for index in range(0, len(paths), len(paths) // 20)
     ]
