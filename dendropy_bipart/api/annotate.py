@@ -241,13 +241,9 @@ def _solve(
 
 def _consensus(posterior: Posterior) -> Clades:
     """The tree to report on when none is given."""
-    if isinstance(posterior, ChainPosterior) and not posterior.sweeps:
-        return Clades.from_sets(CellSets.none(posterior.kept.shape.n_cells))
-    return (
-        posterior.consensus()
-        if isinstance(posterior, ChainPosterior)
-        else Clades.from_sets(posterior.majority())
-    )
+    if isinstance(posterior, ChainPosterior):
+        return posterior.consensus()
+    return Clades.from_sets(posterior.majority())
 
 
 def _provenance(settings: Settings, team: Team, seconds: float) -> dict[str, Any]:

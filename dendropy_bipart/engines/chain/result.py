@@ -102,7 +102,10 @@ class ChainPosterior:
         return self.estimator.frequent_clades(in_any_run=False)
 
     def consensus(self) -> Clades:
+        """The clone tree for many cells, else the majority tree; and no clade from a run stopped in warm-up."""
         n_cells, n_mutations, _ = self.kept.shape
+        if not self.sweeps:
+            return Clades.from_sets(CellSets.none(n_cells))
         many = n_cells >= MANY_CELLS and n_cells > n_mutations
         return self.findings.clones.clades() if many else Clades.from_sets(self.majority())
 
