@@ -60,6 +60,8 @@ class Model(Protocol):
     """Finite ones, from which trees to start from are built."""
     melting_point: float
     """An inverse temperature at which a chain all but ignores the data."""
+    tries_starts: bool
+    """Whether warm-up also builds trees bottom-up to start from."""
     costs: Costs
     probed: Probed | None
     """Without it warm-up does not look for the need to temper, and builds a ladder only once sampling proves slow."""
@@ -79,8 +81,8 @@ class Model(Protocol):
     def first_replica(self) -> Records:
         """One that the first, hot sweeps scatter."""
 
-    def replica_of(self, matrix: Bools) -> Records:
-        """From a conflict-free matrix like `log_odds`."""
+    def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records:
+        """From a conflict-free matrix like `log_odds`. Parameters that settle slowly may be taken from `cooled`."""
 
     def as_kept(self, replicas: Records) -> Records:
         """What would be kept of replicas, with their leading axes."""

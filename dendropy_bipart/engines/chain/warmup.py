@@ -60,7 +60,7 @@ class WarmUp:
     def _n_rounds(self, chain: Chain) -> int:
         """Of starts that are tried without melting."""
         cost = self._model.costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
-        return int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4)) if len(self._model.log_odds) > 2 else 0
+        return int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4)) if self._model.tries_starts else 0
 
     def start(self, n_runs: int, seed: int) -> Chain:
         model = self._model
@@ -141,9 +141,11 @@ class WarmUp:
     def _start(self, chain: Chain, number: int, n_rounds: int) -> Records:
         last = chain.n_runs * n_rounds - 1
         if number == last and self._tree is not None:
-            return self._model.replica_of(matrix_on(self._model.log_odds, self._tree))
-        rng = np.random.default_rng([chain.seed, number])
-        return self._model.replica_of(bottom_up_matrix(self._model.log_odds, number / last, rng))
+            matrix = matrix_on(self._model.log_odds, self._tree)
+        else:
+            rng = np.random.default_rng([chain.seed, number])
+            matrix = bottom_up_matrix(self._model.log_odds, number / last, rng)
+        return self._model.replica_of(matrix, chain.settled[number // n_rounds])
 
     def can_deepen(self, chain: Chain) -> bool:
         return bool(

@@ -64,7 +64,7 @@ class LearnedModel(LearnedSampler):
         nowhere = node_limit(2 * n_cells, n_mutations)
         return 1.25 * (np.min_scalar_type(nowhere).itemsize * (nowhere + 2 * n_mutations) + TRACE.itemsize)
 
-    def replica_of(self, matrix: Bools) -> Records:
+    def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records:
         state = widened(state_of(matrix), self._data.n_cells, self._data.n_mutations, self._data.n_deletions)
         return np.array((state, self._first_parameters), self._replica)[()]
 

@@ -44,9 +44,10 @@ class LearnedSampler(ABC):
         fp = max(fp, _HOPEFUL_FP * data.learns_rates)
         self.log_odds = np.log((1 - fn) * soft + fn * (1 - soft)) - np.log(fp * soft + (1 - fp) * (1 - soft))
         self.log_odds[soft == 0.5] = 0.0
+        self.tries_starts = len(soft) > 2
 
     @abstractmethod
-    def replica_of(self, matrix: Bools) -> Records: ...
+    def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records: ...
 
     def first_replica(self) -> Records:
         """Every mutation is in every cell."""

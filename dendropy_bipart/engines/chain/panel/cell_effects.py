@@ -28,7 +28,7 @@ class CellFit(NamedTuple):
     """Rates by cells: the slope of the log-likelihood at the *usual* effect, and about its curvature."""
     centres: Floats
     deviations: Floats
-    """Two rows, for one rate under two spreads."""
+    """Two rows, for two approximations of one rate."""
     chances: Floats
     """Rates by mutations, under the usual effect."""
 
@@ -74,7 +74,7 @@ def fit_cells(panel: Panel, data: PanelData, entries: Entries, fit: CellFit) -> 
 
 
 @routine
-def _approximate(data: PanelData, rate: int, spread: float, row: int, fit: CellFit) -> None:
+def approximate(data: PanelData, rate: int, spread: float, row: int, fit: CellFit) -> None:
     """One step of Newton's method, damped upwards, where the curvature grows."""
     usual, scores, informations = _usual_effect(data, rate, spread), fit.scores[rate], fit.informations[rate]
     centres, deviations, precision = fit.centres[row], fit.deviations[row], 1 / spread**2
@@ -91,7 +91,7 @@ def propose_effects(
 ) -> None:
     """Change every cell's effect. `log_ratios` gets each one's Metropolis ratio, but for the likelihood."""
     effects, spread, walks = panel.cell_effects[rate], panel.spreads[rate, CELL], uniform(rng) < 0.2
-    _approximate(data, rate, spread, 0, fit)
+    approximate(data, rate, spread, 0, fit)
     for cell in range(len(effects)):
         log_ratios[cell] = uniform(rng) + 2.0**-54
     for block in range(n_blocks_of(data)):
@@ -109,17 +109,9 @@ def propose_effects(
 
 
 @routine
-def propose_spread(rng: Generator, panel: Panel, data: PanelData, rate: int, fit: CellFit) -> float:
-    """The logit of the usual cell stays as it is, and so does the fit. Returns the log of the Jacobian."""
-    effects, old, squares = panel.cell_effects[rate], panel.spreads[rate, CELL], filled(0.0, LANES)
-    for block in range(n_blocks_of(data)):
-        information = load(fit.informations[rate], block, LANES)
-        squares = fma(information, information, squares)
-    variance = old**2 + draw_step(rng, 0.5, lane_sum(squares) / 2) * (0.2 + uniform(rng))
-    new = panel.spreads[rate, CELL] = math.sqrt(max(variance, LEAST_SPREAD**2 / 2))
-    panel.logits[rate] += _usual_effect(data, rate, old) - _usual_effect(data, rate, new)
-    _approximate(data, rate, old, 0, fit)
-    _approximate(data, rate, new, 1, fit)
+def carry_effects(panel: Panel, data: PanelData, rate: int, fit: CellFit) -> float:
+    """From the first approximation to the second. Returns the log of the Jacobian."""
+    effects = panel.cell_effects[rate]
     fit.deviations[:, data.n_cells :] = 1.0
     log_jacobian = filled(0.0, LANES)
     for block in range(n_blocks_of(data)):
@@ -128,4 +120,19 @@ def propose_spread(rng: Generator, panel: Panel, data: PanelData, rate: int, fit
         store(effects, block, fma(gap, stretch, load(fit.centres[1], block, LANES)))
         log_jacobian += rough_log(stretch)
     effects[data.n_cells :] = 0.0
-    return lane_sum(log_jacobian) + math.log(old / new)
+    return lane_sum(log_jacobian)
+
+
+@routine
+def propose_spread(rng: Generator, panel: Panel, data: PanelData, rate: int, fit: CellFit) -> float:
+    """The logit of the usual cell stays as it is, and so does the fit. Returns the log of the Jacobian."""
+    old, squares = panel.spreads[rate, CELL], filled(0.0, LANES)
+    for block in range(n_blocks_of(data)):
+        information = load(fit.informations[rate], block, LANES)
+        squares = fma(information, information, squares)
+    variance = old**2 + draw_step(rng, 0.5, lane_sum(squares) / 2) * (0.2 + uniform(rng))
+    new = panel.spreads[rate, CELL] = math.sqrt(max(variance, LEAST_SPREAD**2 / 2))
+    panel.logits[rate] += _usual_effect(data, rate, old) - _usual_effect(data, rate, new)
+    approximate(data, rate, old, 0, fit)
+    approximate(data, rate, new, 1, fit)
+    return carry_effects(panel, data, rate, fit) + math.log(old / new)

@@ -111,19 +111,59 @@ def _n_doublets(clones: Clones, data: PanelData) -> int:
 
 
 @routine
+def _place_block(
+    rng: Generator,
+    panel: Panel,
+    data: PanelData,
+    prior: Prior,
+    block: int,
+    toggles: bool,
+    log_single: float,
+    usual_growth: float,
+    weighing: Weighing,
+    scratch: CellScratch,
+) -> None:
+    """Draw the first half of each cell of a vector and, with `toggles`, its second or none."""
+    clones, halves, n_nodes = panel.clones, panel.halves, panel.clones.n_nodes[0]
+    first_cell, n_lanes = block * LANES, min(LANES, data.n_cells - block * LANES)
+    for cell in range(first_cell, first_cell + n_lanes):
+        if halves[1, cell] != NONE and uniform(rng) < 0.5:
+            halves[0, cell], halves[1, cell] = halves[1, cell], halves[0, cell]
+    for half in range(1 + toggles):
+        for word in range(len(weighing.other_half)):
+            for lane in range(n_lanes):
+                weighing.other_half[word, lane] = genotype_word(
+                    clones, halves[1 - half, first_cell + lane], word
+                )
+        weigh_nodes(clones, log_single if half else NEVER, weighing)
+        draw_positions(rng, n_nodes, weighing)
+        for lane in range(n_lanes):
+            position, old = int(weighing.positions[lane]), halves[half, first_cell + lane]
+            new, log_ratio = clones.order[position] if position < n_nodes else NONE, 0.0
+            if new == old:
+                continue
+            if old == NONE:
+                log_ratio = _log_growth(panel, data, _n_doublets(clones, data), scratch) - usual_growth
+            elif new == NONE:
+                log_ratio = usual_growth - _log_growth(panel, data, _n_doublets(clones, data) - 1, scratch)
+            _try(rng, panel, data, prior, first_cell + lane, half, new, log_ratio, scratch.branch_logs)
+
+
+@routine
 def move_cells(
     rng: Generator,
     panel: Panel,
     data: PanelData,
     prior: Prior,
     entries: Entries,
+    n_rounds: int,
     toggles: bool,
     weighing: Weighing,
     scratch: CellScratch,
     groups: Groups,
 ) -> None:
-    """Draw each cell's first half and, with `toggles`, its second or none. Fills `groups`."""
-    clones, halves, n_nodes = panel.clones, panel.halves, panel.clones.n_nodes[0]
+    """Place each cell `n_rounds` times, which costs less than as many calls. Fills `groups`."""
+    clones, halves = panel.clones, panel.halves
     for node in clones.order[: clones.n_nodes[0]]:
         scratch.branch_logs[node] = log_branch(clones, data, prior, node)
     draw_weights(rng, clones, weighing)
@@ -134,35 +174,15 @@ def move_cells(
         rng, data.doublet_prior[0] + n_doublets, data.doublet_prior[1] + data.n_cells - n_doublets
     )
     usual_growth = _log_growth(panel, data, int(data.n_cells * math.exp(log_share)), scratch)
+    log_single = log_rest - log_share - usual_growth
     for block in range(n_blocks_of(data)):
         first_cell, n_lanes = block * LANES, min(LANES, data.n_cells - block * LANES)
         for mutation in range(data.n_mutations):
             prefetch(data.calls[mutation], block + AHEAD, LANES)
             present, absent, _ = likelihoods_at(data, entries, mutation, block)
             store(weighing.log_odds, mutation, rough_log(present / absent))
-        for cell in range(first_cell, first_cell + n_lanes):
-            if halves[1, cell] != NONE and uniform(rng) < 0.5:
-                halves[0, cell], halves[1, cell] = halves[1, cell], halves[0, cell]
-        for half in range(1 + toggles):
-            for word in range(len(weighing.other_half)):
-                for lane in range(n_lanes):
-                    weighing.other_half[word, lane] = genotype_word(
-                        clones, halves[1 - half, first_cell + lane], word
-                    )
-            weigh_nodes(clones, log_rest - log_share - usual_growth if half else NEVER, weighing)
-            draw_positions(rng, n_nodes, weighing)
-            for lane in range(n_lanes):
-                position, old = int(weighing.positions[lane]), halves[half, first_cell + lane]
-                new, log_ratio = clones.order[position] if position < n_nodes else NONE, 0.0
-                if new == old:
-                    continue
-                if old == NONE:
-                    log_ratio = _log_growth(panel, data, _n_doublets(clones, data), scratch) - usual_growth
-                elif new == NONE:
-                    log_ratio = usual_growth - _log_growth(
-                        panel, data, _n_doublets(clones, data) - 1, scratch
-                    )
-                _try(rng, panel, data, prior, first_cell + lane, half, new, log_ratio, scratch.branch_logs)
+        for _ in range(n_rounds):
+            _place_block(rng, panel, data, prior, block, toggles, log_single, usual_growth, weighing, scratch)
         for lane in range(n_lanes):
             sums = groups.log_odds[
                 group_of(groups, halves[0, first_cell + lane], halves[1, first_cell + lane])

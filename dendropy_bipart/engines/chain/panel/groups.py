@@ -13,7 +13,7 @@ from ....kernels.bits import lowest_bit
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept
 from ..resolving import NONE
-from .clones import Clones, genotype_word, refresh, remember, restore
+from .clones import Clones, genotype_word, remember, restore
 from .data import PanelData
 from .prior import Prior, log_tree
 from .rewiring import propose_nodes
@@ -87,7 +87,6 @@ def move_nodes(
         remember(clones)
         log_ratio = propose_nodes(rng, clones, losses)
         if log_ratio > -math.inf:
-            refresh(clones)
             proposed = log_tree(clones, data, prior)
             if accept(rng, log_ratio + proposed - current + _log_gain(clones, groups, False)):
                 current = proposed

@@ -45,7 +45,7 @@ def new_mark_scratch(data: PanelData, clones: Clones) -> MarkScratch:
 
 
 @inline
-def _matching_effect(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
+def matching_effect(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
     """That at which the column's calls are all false, or its other entries are."""
     logit = data.call_logits[mutation] * math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)
     return (-logit if rate == FN else logit) - panel.logits[rate] - data.offsets[rate, mutation]
@@ -65,7 +65,7 @@ def draw_stray_effects(
         effect = normal(rng) * (
             _matching_error(data, mutation) if rate == matched else panel.spreads[rate, MUTATION]
         )
-        panel.mutation_effects[rate, mutation] = effect + (rate == matched) * _matching_effect(
+        panel.mutation_effects[rate, mutation] = effect + (rate == matched) * matching_effect(
             panel, data, rate, mutation
         )
     fill_column_odds(panel, data, mutation, entries)
@@ -78,7 +78,7 @@ def _log_stray_proposal(panel: Panel, data: PanelData, mutation: int) -> float:
     for rate in range(2):
         effect, spread = panel.mutation_effects[rate, mutation], panel.spreads[rate, MUTATION]
         error = _matching_error(data, mutation)
-        gap = (effect - _matching_effect(panel, data, rate, mutation)) / error
+        gap = (effect - matching_effect(panel, data, rate, mutation)) / error
         total += spread / error * math.exp(min(((effect / spread) ** 2 - gap**2) / 2, 600.0))
     return math.log(total / 3)
 

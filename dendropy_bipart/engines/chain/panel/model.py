@@ -11,10 +11,11 @@ from ....kernels.references import Reference
 from ....model.soft_calls import SoftCalls
 from ..chain import Chain, PanelChain
 from ..learned.data import Data
-from ..learned.priors import N_DELETIONS
+from ..learned.priors import CELL, N_DELETIONS
 from ..learned.records import TRACE, Output
 from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
 from ..model import Costs, Round, Run
+from ..summed.ladder import new_ladder, new_replicas, space_levels
 from ..summed.mixture import MOST_MUTATIONS
 from .clones import most_nodes
 from .data import new_panel_data
@@ -24,6 +25,8 @@ from .result import PanelPosterior
 from .sweep import advance, new_workspace
 
 _FEWEST_CELLS = 16
+_SEARCHED_CELLS = 3000
+"""A sweep of fewer cells is repeated, until it has cost as much as one of so many."""
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
 _FEW_CALLS = 20
@@ -43,21 +46,42 @@ class PanelModel(LearnedSampler):
     def __init__(self, calls: SoftCalls, assume: Collection[str] = (), *, data: Data | None = None) -> None:
         super().__init__(calls, assume, data=data)
         n_cells, n_mutations = self.log_odds.shape
-        self.melting_point = min(1.0, _FEWEST_CELLS / n_cells)
         self._none = most_nodes(n_mutations, self._data.n_deletions)
         state = ("state", np.min_scalar_type(self._none), (2 * (n_cells + self._none) - 1 + n_mutations,))
-        self._replica = np.dtype(
-            [state, ("cell_effects", float, (2, n_cells)), ("parameters", float, (3 * n_mutations + 10,))]
-        )
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
         self._samples: dict[int, tuple[Ints, Any, Any]] = {}
         self._n_calls = np.count_nonzero(self.log_odds > 0, axis=0)
+        data, is_narrow = self._data, n_mutations <= MOST_MUTATIONS
+        self._first_rates = np.concatenate(
+            [
+                (self._n_calls + 0.5) / (n_cells + 1),
+                np.zeros(2 * n_mutations),
+                data.centres,
+                np.repeat([FIRST_SPREAD * data.learns_rates, FIRST_CONCENTRATION], 4),
+            ]
+        )
+        self._levels = space_levels(n_mutations) if is_narrow else np.zeros(0)
+        doublets = data.has_doublets * data.doublet_prior[0] / data.doublet_prior.sum()
+        self._first_ladder = new_replicas(
+            len(self._levels), self._first_rates, n_mutations, data.n_deletions, doublets
+        )
+        self._replica = np.dtype(
+            [
+                state,
+                ("cell_effects", float, (2, n_cells)),
+                ("parameters", float, self._first_rates.shape),
+                ("ladder", self._first_ladder.dtype, self._first_ladder.shape),
+                ("rows", float, (3**n_mutations if is_narrow else 1,)),
+            ]
+        )
         self._sums_cells = (
             self._data.learns_rates
-            and n_mutations <= MOST_MUTATIONS
+            and is_narrow
             and n_cells >= _MANY_CELLS
             and np.count_nonzero(self._n_calls < _FEW_CALLS) <= 2
         )
+        self.melting_point = 1.0 if self._sums_cells else min(1.0, _FEWEST_CELLS / n_cells)
+        self.tries_starts = not self._sums_cells
         self.costs = self._costs(n_cells, n_mutations)
 
     @staticmethod
@@ -76,7 +100,8 @@ class PanelModel(LearnedSampler):
         none = most_nodes(n_mutations, N_DELETIONS)
         return 1.25 * (np.min_scalar_type(none).itemsize * (2 * n_cells + 3 * none) + TRACE.itemsize)
 
-    def replica_of(self, matrix: Bools) -> Records:
+    def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records:
+        """The cells' effects and their spreads, which settle slowly, are those of `cooled`."""
         data, replica = self._data, np.zeros((), self._replica)
         cells, seconds, parent, place, deletion = np.split(
             replica["state"], np.cumsum([data.n_cells, data.n_cells, self._none, self._none - 1])
@@ -90,12 +115,10 @@ class PanelModel(LearnedSampler):
                 known[key] = node = len(known)
                 parent[node], cells[members] = cells[members[0]], node
             place[mutation] = known[key]
-        replica["parameters"][-10:] = [
-            *data.centres,
-            *[FIRST_SPREAD * data.learns_rates] * 4,
-            *[FIRST_CONCENTRATION] * 4,
-        ]
-        replica["parameters"][: data.n_mutations] = (self._n_calls + 0.5) / (data.n_cells + 1)
+        replica["parameters"], replica["ladder"] = self._first_rates, self._first_ladder
+        if cooled is not None:
+            replica["cell_effects"], spreads = cooled["cell_effects"], np.s_[-8 + CELL : -4 : 2]
+            replica["parameters"][spreads] = cooled["parameters"][spreads]
         return replica[()]
 
     def blank_sums(self) -> tuple[Floats, Floats]:
@@ -103,7 +126,7 @@ class PanelModel(LearnedSampler):
 
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         data, mixes = self._data, np.zeros(1, MIX)
-        mixes["in_place"], mixes["cells"], mixes["doublets"] = 1, 1, data.has_doublets
+        mixes["in_place"], mixes["cells"], mixes["doublets"] = 1, 2, data.has_doublets
         mixes["concentrations"] = 4
         mixes["nodes"] = 40 + data.n_cells * data.n_mutations / 1000
         # With many mutations to a clone, few of them are in doubt.
@@ -111,8 +134,10 @@ class PanelModel(LearnedSampler):
         mixes["origins"], mixes["companies"] = 0.6 * attempts, 0.7 * attempts
         mixes["sites"] = 0.3 * attempts * (data.n_deletions > 0)
         mixes["ridges"], mixes["qualities"], mixes["rates"] = np.multiply((1.0, 0.3, 0.4), data.learns_rates)
-        if self._sums_cells and not annealing:
-            mixes["summed"] = max(100, data.n_cells * 32 / (2**data.n_mutations + 100))
+        mixes["trunk"] = 0.3 * data.learns_rates
+        if self._sums_cells:
+            mixes["trunk"] = 0
+            mixes["summed"], mixes["ladder"] = 32, 4
             mixes["in_place"], mixes["origins"], mixes["qualities"], mixes["rates"] = 0.05, 0, 0, 0
         return mixes
 
@@ -123,7 +148,8 @@ class PanelModel(LearnedSampler):
             others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
             data: Any = next(others, None) or Reference(new_panel_data(self._data, cells))
             rows = np.arange(count) if cells is None else cells
-            self._samples[thread] = rows, data, Reference(new_workspace(data.value))
+            ladder = new_ladder(data.value, self._levels)
+            self._samples[thread] = rows, data, Reference(new_workspace(data.value, ladder))
         return self._samples[thread]
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
@@ -134,6 +160,10 @@ class PanelModel(LearnedSampler):
         state = np.append(halves[:, cells], tree)
         panel.cell_effects[:, :count] = replica["cell_effects"][:, cells]
         panel.rates[:] = replica["parameters"]
+        ladder = space.value.summed.ladder
+        ladder.trees[:], ladder.numbers[:] = replica["ladder"]["tree"], replica["ladder"]["numbers"]
+        ladder.replica_at.sort()
+        ladder.rows.by_code[:] = replica["rows"]
         by_cell, by_mutation = self._split(run.totals)
         output = Output(
             np.zeros((n_kept, len(state)), state.dtype),
@@ -142,7 +172,8 @@ class PanelModel(LearnedSampler):
             pad_columns(by_cell, LANES),
             by_mutation,
         )
-        repeats = int(self.costs.sweep / self._costs(count, n_mutations).sweep)
+        least = self._costs(min(n_cells, _SEARCHED_CELLS), n_mutations).sweep
+        repeats = max(1, int(least / self._costs(count, n_mutations).sweep))
         advance(run.generator, state, round_.mixes, round_.sweeps, repeats, data, space, output)
         copied = np.arange(n_cells)
         if count < n_cells:
@@ -150,5 +181,8 @@ class PanelModel(LearnedSampler):
         halves[:], tree[:] = state[: 2 * count].reshape(2, -1)[:, copied], state[2 * count :]
         replica["cell_effects"] = panel.cell_effects[:, copied]
         replica["parameters"] = panel.rates
+        replica["ladder"]["tree"] = ladder.trees[ladder.replica_at]
+        replica["ladder"]["numbers"] = ladder.numbers[ladder.replica_at]
+        replica["rows"] = ladder.rows.by_code
         by_cell[:] = output.cell_rates[:, :n_cells]
         return self._keep(run, output.states if count == n_cells else replica["state"], output)

@@ -25,6 +25,7 @@ from ..learned.priors import (
 )
 from ..learned.rates import draw_step
 from ..learned.tumour import copy
+from ..resolving import NONE
 from .cell_effects import CellFit, fit_cells, new_cell_fit, propose_effects, propose_spread
 from .data import PanelData
 from .entries import (
@@ -67,6 +68,19 @@ def new_rate_scratch(data: PanelData) -> RateScratch:
 
 
 @routine
+def log_likelihood(
+    panel: Panel, data: PanelData, prior: Prior, entries: Entries, scratch: RateScratch
+) -> float:
+    """Of all entries, given that their sites are listed."""
+    by_mutation, padding = scratch.columns_before, (data.calls.shape[1] - data.n_cells) * math.log(2)
+    fill_by_mutation(data, entries, by_mutation)
+    total = by_mutation.sum() + log_listing(panel, data, prior)
+    for mutation in range(data.n_mutations):
+        total += data.log_stray[mutation] if panel.clones.place[mutation] == NONE else padding
+    return total
+
+
+@routine
 def _count_errors(data: PanelData, entries: Entries, n_errors: Floats) -> None:
     n_errors[:] = 0.0
     for mutation in entries.on_tree[: entries.n_on_tree[0]]:
@@ -83,7 +97,7 @@ def _count_errors(data: PanelData, entries: Entries, n_errors: Floats) -> None:
 
 
 @routine
-def _moments(
+def moments(
     panel: Panel, data: PanelData, entries: Entries, rate: int, side: int
 ) -> tuple[int, float, float]:
     """How many effects there are, their sum, and the sum of their squares."""
@@ -111,7 +125,7 @@ def _log_target(panel: Panel, data: PanelData, entries: Entries, rate: int, by_m
         rate, panel.logits[rate], data.centres[rate], data.scales[rate]
     )
     for side in range(2):
-        count, _, square = _moments(panel, data, entries, rate, side)
+        count, _, square = moments(panel, data, entries, rate, side)
         total += _log_effects(panel.spreads[rate, side], count, square)
     return total
 
@@ -228,7 +242,7 @@ def _move_level(
     rng: Generator, panel: Panel, data: PanelData, entries: Entries, rate: int, side: int
 ) -> None:
     """Change a spread, and trade the typical logit against the effects. No entry's rate changes."""
-    count, total, square = _moments(panel, data, entries, rate, side)
+    count, total, square = moments(panel, data, entries, rate, side)
     spread, shift, current = panel.spreads[rate, side], 0.0, -math.inf
     for step in range(_LEVEL_STEPS):
         new_spread, new_shift = spread, shift

@@ -5,9 +5,10 @@ import numpy as np
 MIX = np.dtype(
     [
         ("summed", float),  # The steps that a sweep makes with all cells summed out.
+        ("ladder", float),  # The passes that it makes over the ladder; an even number.
         ("in_place", float),  # The share of the sweeps that make the moves down to "qualities",
-        ("cells", float),  # of those, the share that place every cell anew,
-        ("doublets", float),  # and of those, that draw which cells are doublets.
+        ("cells", float),  # how often those place every cell anew, on average,
+        ("doublets", float),  # and the share of them that draw which cells are doublets.
         ("nodes", float),  # The most steps that a sweep makes on the tree of nodes.
         ("origins", float),  # How many of each move on marks it makes, on average.
         ("companies", float),
@@ -17,6 +18,7 @@ MIX = np.dtype(
             "qualities",
             float,
         ),  # The greatest share of the cells that change their rates along with their nodes.
+        ("trunk", float),  # The share of the sweeps that try a mutation between the trunk and the strays.
         ("rates", float),
         ("concentrations", float),
     ]

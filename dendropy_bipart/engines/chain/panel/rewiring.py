@@ -2,37 +2,53 @@
 
 A gain on a branch and a loss on the same branch, run the other way, give the same genotypes. So where clones differ
 in few mutations, several trees fit the data alike, and only moves that keep all genotypes can go between them.
+Each turns over a *path*, from a node up to one of its ancestors, and derives the marks on that path anew.
 """
 
 import math
 
-from ....kernels.jit import routine
+from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, uniform
 from ..resolving import NONE
-from .clones import Clones, free_deletion, has_bit, has_mutation, is_under
+from .clones import Clones, free_deletion, has_bit, has_mutation, is_under, refresh
+
+_CARRIED, _DERIVED, _FLIPPED, _TURNED = 0.25, 0.4, 0.75, 0.92
+"""Running shares of the proposals. The rest turn the whole tree."""
+
+
+@inline
+def _is_on_path(clones: Clones, node: int, lowest: int, highest: int) -> bool:
+    return node != NONE and is_under(clones, lowest, node) and is_under(clones, node, highest)
 
 
 @routine
-def _is_plain(clones: Clones) -> bool:
-    """Whether the marks follow from the genotypes: each loss is below its origin, and no node has two deletions."""
+def _is_plain(clones: Clones, lowest: int, highest: int) -> bool:
+    """Whether a path's marks follow from the genotypes: each has an effect, and no node has two deletions."""
     n_mutations, plain = len(clones.deletion), True
     for mutation, deletion in enumerate(clones.deletion):
-        if n_mutations + deletion < len(clones.place):
-            node = clones.place[n_mutations + deletion]
+        node = clones.place[n_mutations + deletion] if n_mutations + deletion < len(clones.place) else NONE
+        if _is_on_path(clones, node, lowest, highest):
             plain &= clones.n_deletions[node] == 1 and has_bit(clones.arisen, clones.parent[node], mutation)
+        elif node != NONE and _is_on_path(clones, clones.place[mutation], lowest, highest):
+            plain &= not is_under(clones, clones.place[mutation], node)
     return plain
 
 
 @routine
-def _derive_marks(rng: Generator, clones: Clones) -> float:
-    """Give the nodes the genotypes of the last `refresh`. Returns the log of the Hastings ratio."""
-    n_mutations, spared = len(clones.deletion), len(clones.n_sites) - 1
-    n_free = spared
-    log_ratio = math.lgamma(clones.n_deletions[NONE] + 1)
-    clones.place[:] = NONE
-    clones.deletion[:] = spared
-    clones.n_sites[:] = 0
-    for node in clones.order[: clones.n_nodes[0]]:
+def _derive_marks(rng: Generator, clones: Clones, lowest: int, highest: int) -> float:
+    """Give a path's nodes the genotypes of the last `refresh`. Returns the log of the Hastings ratio."""
+    n_mutations, spared, node = len(clones.deletion), len(clones.n_sites) - 1, lowest
+    while node != clones.parent[highest]:
+        for mark in range(len(clones.place)):
+            clones.place[mark] = NONE if clones.place[mark] == node else clones.place[mark]
+        node = clones.parent[node]
+    n_free, node = 0, lowest
+    for deletion in range(spared):
+        clones.n_sites[deletion] *= clones.place[n_mutations + deletion] != NONE
+        n_free += clones.n_sites[deletion] == 0
+    for mutation, deletion in enumerate(clones.deletion):
+        clones.deletion[mutation] = deletion if clones.n_sites[deletion] else spared
+    while node != clones.parent[highest]:
         deletion = NONE
         for mutation in range(n_mutations):
             has = has_mutation(clones, node, mutation)
@@ -47,14 +63,15 @@ def _derive_marks(rng: Generator, clones: Clones) -> float:
                 deletion, n_free = free_deletion(clones, below(rng, n_free)), n_free - 1
                 clones.place[n_mutations + deletion], clones.n_sites[deletion] = node, 1
             clones.deletion[mutation] = deletion
-    return log_ratio - math.lgamma(n_free + 1)
+        node = clones.parent[node]
+    return math.lgamma(clones.n_deletions[NONE] + 1) - math.lgamma(n_free + 1)
 
 
 @routine
 def propose_nodes(rng: Generator, clones: Clones, losses: bool) -> float:
     """Regraft a subtree with its marks; or, with `losses`, turn it or the whole tree to hang from another node.
 
-    Returns the log of the Hastings ratio.
+    Returns the log of the Hastings ratio. Unless that is minus infinity, the clones have been refreshed.
     """
     n_nodes, order = clones.n_nodes[0], clones.order
     if n_nodes < 2:
@@ -64,14 +81,24 @@ def propose_nodes(rng: Generator, clones: Clones, losses: bool) -> float:
         order[below(rng, n_nodes)],
         uniform(rng) * losses,
     )
-    handle = top if choice < 0.6 else order[below(rng, n_nodes)]
-    if choice > 0.9:
+    handle = top if choice < _FLIPPED else order[below(rng, n_nodes)]
+    if choice > _TURNED:
         top, target = order[0], NONE
+    elif _DERIVED <= choice < _FLIPPED:
+        top = clones.parent[handle]
+        target = clones.parent[top]
     elif is_under(clones, target, top) or not is_under(clones, handle, top):
         return -math.inf
-    if (handle == top and target == clones.parent[top]) or (choice > 0.35 and not _is_plain(clones)):
+    derives = choice >= _CARRIED
+    if (handle == top and target == clones.parent[top]) or (derives and not _is_plain(clones, handle, top)):
         return -math.inf
+    node = handle
     while target != top:
-        parent = clones.parent[handle]
-        clones.parent[handle], target, handle = target, handle, parent
-    return _derive_marks(rng, clones) if choice > 0.35 else 0.0
+        parent = clones.parent[node]
+        clones.parent[node], target, node = target, node, parent
+    log_ratio = _derive_marks(rng, clones, top, handle) if derives else 0.0
+    if log_ratio > -math.inf:
+        refresh(clones)
+    return (
+        -math.inf if derives and log_ratio > -math.inf and not _is_plain(clones, top, handle) else log_ratio
+    )

@@ -1,6 +1,5 @@
 """One run of the panel sampler."""
 
-import math
 from typing import NamedTuple
 
 from ....kernels.arrays import Floats, Indices, Records
@@ -10,7 +9,9 @@ from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrati
 from ..learned.priors import STRAY
 from ..learned.records import Output
 from ..resolving import NONE
-from ..summed.move import SummedScratch, move_summed, new_summed_scratch
+from ..summed.ladder import Ladder
+from ..summed.move import SummedScratch, merge_rows, move_summed, new_summed_scratch
+from ..summed.rows import list_rows
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
 from .clones import kind_of
@@ -18,7 +19,6 @@ from .data import PanelData
 from .entries import (
     Entries,
     add_mean_rates,
-    fill_by_mutation,
     fill_cell_odds,
     fill_genotypes,
     fill_mutation_odds,
@@ -29,10 +29,11 @@ from .gains import sort_cells
 from .groups import Groups, move_nodes, new_groups
 from .marks import COMPANY, ORIGIN, SITE, MarkScratch, draw_stray_effects, move_marks, new_mark_scratch
 from .panel import Panel, load_panel, new_panel, save_panel
-from .prior import Prior, fill_listing, fill_rising, log_listing, new_prior
+from .prior import Prior, fill_listing, fill_rising, new_prior
 from .qualities import QualityScratch, move_qualities, new_quality_scratch
-from .rates import RateScratch, move_rates, new_rate_scratch
+from .rates import RateScratch, log_likelihood, move_rates, new_rate_scratch
 from .ridges import RidgeScratch, move_ridges, new_ridge_scratch
+from .trunk import move_trunk
 from .weighing import Weighing, new_weighing
 
 
@@ -53,7 +54,7 @@ class Workspace(NamedTuple):
     occupancy: Occupancy
 
 
-def new_workspace(data: PanelData) -> Workspace:
+def new_workspace(data: PanelData, ladder: Ladder) -> Workspace:
     panel = new_panel(data)
     return Workspace(
         panel=panel,
@@ -66,7 +67,7 @@ def new_workspace(data: PanelData) -> Workspace:
         marks=new_mark_scratch(data, panel.clones),
         ridges=new_ridge_scratch(data, panel),
         rates=new_rate_scratch(data),
-        summed=new_summed_scratch(data, panel),
+        summed=new_summed_scratch(data, panel, ladder),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
@@ -85,23 +86,19 @@ def _move_concentrations(rng: Generator, panel: Panel, occupancy: Occupancy) -> 
 @routine
 def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> None:
     panel, prior, entries = space.panel, space.prior, space.entries
+    if mix.summed:
+        move_summed(rng, panel, data, prior, mix, space.rates.saved, space.marks, space.summed)
     fill_cell_odds(panel, entries)
     fill_mutation_odds(panel, data, entries)
     fill_rising(panel, prior)
-    if mix.summed:
-        fill_genotypes(panel, entries)
-        count, saved = rounded(rng, mix.summed), space.rates.saved
-        move_summed(
-            rng, panel, data, prior, entries, count, mix.doublets > 0, saved, space.marks, space.summed
-        )
-        fill_cell_odds(panel, entries)
-        fill_mutation_odds(panel, data, entries)
     if uniform(rng) < mix.in_place:
         _move_in_place(rng, mix, data, space)
-    for _ in range(rounded(rng, mix.concentrations)):
-        _move_concentrations(rng, panel, space.occupancy)
     list_on_tree(panel.clones, entries)
     fill_genotypes(panel, entries)
+    if uniform(rng) < mix.trunk:
+        move_trunk(rng, panel, data, prior, entries, space.rates)
+    for _ in range(rounded(rng, mix.concentrations)):
+        _move_concentrations(rng, panel, space.occupancy)
     for _ in range(rounded(rng, mix.rates)):
         move_rates(rng, panel, data, prior, entries, space.rates)
     for mutation in range(data.n_mutations):
@@ -114,13 +111,15 @@ def _move_in_place(rng: Generator, mix: Records, data: PanelData, space: Workspa
     """The moves that keep most cells where they are."""
     panel, prior, entries = space.panel, space.prior, space.entries
     fill_listing(panel, data, prior, True)
-    if uniform(rng) < mix.cells:
+    n_rounds = rounded(rng, mix.cells)
+    if n_rounds:
         move_cells(
             rng,
             panel,
             data,
             prior,
             entries,
+            n_rounds,
             uniform(rng) < mix.doublets,
             space.weighing,
             space.cells,
@@ -148,16 +147,6 @@ def _move_in_place(rng: Generator, mix: Records, data: PanelData, space: Workspa
         )
 
 
-@routine
-def _log_likelihood(data: PanelData, space: Workspace) -> float:
-    by_mutation, padding = space.rates.columns_before, (data.calls.shape[1] - data.n_cells) * math.log(2)
-    fill_by_mutation(data, space.entries, by_mutation)
-    total = by_mutation.sum() + log_listing(space.panel, data, space.prior)
-    for mutation in range(data.n_mutations):
-        total += data.log_stray[mutation] if space.panel.clones.place[mutation] == NONE else padding
-    return total
-
-
 @kernel
 def advance(
     rng: Generator,
@@ -173,6 +162,10 @@ def advance(
     panel, n_kept = space.panel, 0
     for number in range(sweeps.first, sweeps.stop):
         load_panel(panel, state)  # It numbers the nodes afresh, so where a round ends makes no difference.
+        if mixes[0].summed and number == sweeps.first:
+            if not number:
+                merge_rows(rng, panel, data, mixes[0].doublets > 0, space.summed)
+            list_rows(space.summed.ladder.rows)
         for _ in range(repeats):
             _sweep(rng, mixes[0], data, space)
         save_panel(panel, state)
@@ -180,7 +173,7 @@ def advance(
             continue
         for index in range(len(state)):
             kept.states[n_kept, index] = state[index]
-        kept.log_weights[n_kept] = _log_likelihood(data, space)
+        kept.log_weights[n_kept] = log_likelihood(panel, data, space.prior, space.entries, space.rates)
         trace: Floats = kept.traces[n_kept]
         for rate in range(2):
             trace[rate] = add_mean_rates(

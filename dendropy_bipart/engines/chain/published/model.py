@@ -29,6 +29,7 @@ class PublishedModel:
 
     def __init__(self, log_odds: Floats, assume: Collection[str] = ()) -> None:
         self._given, self.log_odds, self.melting_point = log_odds, finite(log_odds), melting_point(log_odds)
+        self.tries_starts = len(log_odds) > 2
         self.probed: Probed | None = self
         self._n_cells = len(log_odds)
         self._data, self._nowhere = new_data(self.log_odds), node_limit(*log_odds.shape)
@@ -51,7 +52,7 @@ class PublishedModel:
         present = np.isposinf(self._given)
         return self.replica_of(complete(present, np.isneginf(self._given)) if present.any() else present)
 
-    def replica_of(self, matrix: Bools) -> Indices:
+    def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Indices:
         return state_of(matrix).astype(np.min_scalar_type(self._nowhere))
 
     def as_kept(self, replicas: Indices) -> Indices:

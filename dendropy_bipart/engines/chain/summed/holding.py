@@ -42,7 +42,7 @@ def _solve(panel: Panel, data: PanelData, rate: int, mutation: int, share: float
     for _ in range(40 if 1e-12 < wanted < 1 - 1e-6 else 0):
         mean, slope = mixture.means[rate, mutation], mixture.slopes[rate, mutation]
         gap = math.log(wanted * (1 - mean) / (mean * (1 - wanted)))
-        if abs(gap) < 1e-9 or not slope > 0:
+        if abs(gap) < 1e-7 or not slope > 0:
             return slope > 0
         panel.mutation_effects[rate, mutation] += min(max(gap * mean * (1 - mean) / slope, -4.0), 4.0)
         fill_errors(panel, data, rate, mutation, mixture)
@@ -50,15 +50,7 @@ def _solve(panel: Panel, data: PanelData, rate: int, mutation: int, share: float
 
 
 @routine
-def draw_frequency(rng: Generator, panel: Panel, rows: Rows, mutation: int) -> None:
-    """Of a stray, from its posterior."""
-    zeros, ones = rows.totals[mutation, 0], rows.totals[mutation, 1]
-    panel.frequencies[mutation] = math.exp(log_beta(rng, ones + 1, zeros + 1)[0])
-
-
-@routine
-def _log_frequency_density(panel: Panel, rows: Rows, mutation: int) -> float:
-    zeros, ones, frequency = rows.totals[mutation, 0], rows.totals[mutation, 1], panel.frequencies[mutation]
+def _log_frequency_density(frequency: float, zeros: float, ones: float) -> float:
     scale = math.lgamma(zeros + ones + 2) - math.lgamma(zeros + 1) - math.lgamma(ones + 1)
     return scale + ones * math.log(frequency) + zeros * math.log1p(-frequency)
 
@@ -69,6 +61,7 @@ def hold_share(
     panel: Panel,
     data: PanelData,
     rows: Rows,
+    power: float,
     mutation: int,
     was_stray: bool,
     rate: int,
@@ -80,9 +73,10 @@ def hold_share(
     if rate == FREE or (was_stray and is_stray):
         if is_stray == was_stray:
             return 0.0
+        zeros, ones = power * rows.totals[mutation, 0], power * rows.totals[mutation, 1]
         if is_stray:
-            draw_frequency(rng, panel, rows, mutation)
-        return _log_frequency_density(panel, rows, mutation) * (1 if was_stray else -1)
+            panel.frequencies[mutation] = math.exp(log_beta(rng, ones + 1, zeros + 1)[0])
+        return _log_frequency_density(panel.frequencies[mutation], zeros, ones) * (1 if was_stray else -1)
     if rate == EITHER:
         common = data.call_logits[mutation] > -1.5
         rate = FN if uniform(rng) < (0.8 if common else 0.35) else FP

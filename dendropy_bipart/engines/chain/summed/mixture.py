@@ -11,8 +11,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
-from ....kernels.rough import rough_log
-from ....kernels.simd import exceeds, filled, fma, load, minimum, store
+from ....kernels.simd import Vector, exceeds, filled, load, minimum, store
 from ....kernels.wide import WIDTH, exp, lane_sum
 from ..learned.priors import CELL, FN, FP, greatest_odds
 from ..panel.clones import Clones, genotype_word
@@ -20,7 +19,6 @@ from ..panel.data import PanelData
 from ..panel.entries import logit_of
 from ..panel.panel import Panel
 from ..resolving import NONE
-from .rows import Rows
 
 MOST_MUTATIONS = 10
 """The work doubles with each."""
@@ -31,17 +29,18 @@ DOUBLETS = NONE
 
 class Mixture(NamedTuple):
     state: Floats
-    """The next five are views of this."""
+    """The next seven are views of this."""
+    errors: Floats
+    """Rates by mutations by classes."""
+    class_odds: Floats
+    logits: Floats
+    means: Floats
+    slopes: Floats
+    """Rates by mutations: the logit that `errors` holds, the mean over the classes, and its derivative by the logit."""
     shares: Floats
     """Of the leaves on each node, and last of the `DOUBLETS` among the cells."""
     carriers: Floats
     """The share of the cells that have each mutation."""
-    means: Floats
-    slopes: Floats
-    """Rates by mutations: the mean over the classes, and its derivative by the logit."""
-    class_odds: Floats
-    errors: Floats
-    """Rates by mutations by classes. For a stray, the rate of false calls is its frequency."""
     n_genotypes: Ints
     genotypes: Ints
     genotype_shares: Floats
@@ -54,16 +53,14 @@ class Mixture(NamedTuple):
     joint: Floats
     """Genotypes by patterns, if asked for."""
     chances: Floats
-    of_row: Floats
 
 
-def new_mixture(clones: Clones, rows: Rows) -> Mixture:
-    room, n_mutations = len(clones.parent), len(rows.totals)
-    n_patterns = 2**n_mutations
+def new_mixture(clones: Clones, n_mutations: int) -> Mixture:
+    room, n_patterns = len(clones.parent), 2**n_mutations
     most = min(n_patterns, room * (room + 1) // 2)
-    lengths = [room, n_mutations, 2 * n_mutations, 2 * n_mutations, 2 * WIDTH]
-    state = np.zeros(sum(lengths))
-    shares, carriers, means, slopes, class_odds = np.split(state, np.cumsum(lengths[:-1]))
+    lengths = [2 * n_mutations * WIDTH, 2 * WIDTH, *[2 * n_mutations] * 3, room, n_mutations]
+    state = aligned_zeros(sum(lengths))
+    errors, class_odds, logits, means, slopes, shares, carriers = np.split(state, np.cumsum(lengths[:-1]))
     return Mixture(
         state=state,
         shares=shares,
@@ -71,7 +68,8 @@ def new_mixture(clones: Clones, rows: Rows) -> Mixture:
         means=means.reshape(2, -1),
         slopes=slopes.reshape(2, -1),
         class_odds=class_odds.reshape(2, -1),
-        errors=aligned_zeros(2, n_mutations, WIDTH),
+        errors=errors.reshape(2, -1, WIDTH),
+        logits=logits.reshape(2, -1),
         n_genotypes=np.zeros(1, np.int64),
         genotypes=np.zeros(most, np.int64),
         genotype_shares=np.zeros(most),
@@ -81,26 +79,35 @@ def new_mixture(clones: Clones, rows: Rows) -> Mixture:
         patterns=np.zeros((2, n_patterns), np.int64),
         joint=np.zeros((most, n_patterns)),
         chances=np.zeros(n_patterns),
-        of_row=np.ones(len(rows.counts)),
     )
 
 
 @routine
-def fill_class_odds(panel: Panel, mixture: Mixture) -> None:
-    for rate in range(2):
-        store(mixture.class_odds, rate, exp(load(SCORES, 0, WIDTH) * panel.spreads[rate, CELL]))
+def fill_class_odds(panel: Panel, rate: int, mixture: Mixture) -> None:
+    store(mixture.class_odds, rate, exp(load(SCORES, 0, WIDTH) * panel.spreads[rate, CELL]))
+    mixture.logits[rate] = math.inf
 
 
 @routine
 def fill_errors(panel: Panel, data: PanelData, rate: int, mutation: int, mixture: Mixture) -> None:
     """Also the mean and the slope."""
     greatest, weights = greatest_odds(rate, data.learns_rates), load(CLASS_SHARES, 0, WIDTH)
-    free = load(mixture.class_odds, rate, WIDTH) * math.exp(logit_of(panel, data, rate, mutation))
+    logit = mixture.logits[rate, mutation] = logit_of(panel, data, rate, mutation)
+    free = load(mixture.class_odds, rate, WIDTH) * math.exp(logit)
     odds = minimum(free, greatest)
     errors = odds / (odds + 1.0)
     store(mixture.errors[rate], mutation, errors)
     mixture.means[rate, mutation] = lane_sum(weights * errors)
     mixture.slopes[rate, mutation] = lane_sum(weights * errors * (1.0 - errors) * exceeds(greatest, free))
+
+
+@routine
+def update_errors(panel: Panel, data: PanelData, mixture: Mixture) -> None:
+    """Those whose logits have changed."""
+    for rate in range(2):
+        for mutation in range(data.n_mutations):
+            if mixture.logits[rate, mutation] != logit_of(panel, data, rate, mutation):
+                fill_errors(panel, data, rate, mutation, mixture)
 
 
 @inline
@@ -116,6 +123,15 @@ def fill_carriers(clones: Clones, mixture: Mixture) -> None:
         for node in clones.order[: clones.n_nodes[0]]:
             lacking += mixture.shares[node] * (~genotype_word(clones, node, 0) >> mutation & 1)
         mixture.carriers[mutation] = 1 - lacking * (1 - mixture.shares[DOUBLETS] * (1 - lacking))
+
+
+@routine
+def fill_mixture(panel: Panel, data: PanelData, mixture: Mixture) -> None:
+    """All that follows from the shares and the rates, but for the chances."""
+    for rate in range(2):
+        fill_class_odds(panel, rate, mixture)
+    fill_carriers(panel.clones, mixture)
+    update_errors(panel, data, mixture)
 
 
 @inline
@@ -145,15 +161,23 @@ def _list_genotypes(clones: Clones, mixture: Mixture) -> None:
     mixture.n_genotypes[0] = count
 
 
+@inline
+def errors_of(panel: Panel, rate: int, mutation: int, mixture: Mixture) -> Vector:
+    """By class. For a stray, the rate of false calls is its frequency."""
+    if panel.clones.place[mutation] == NONE:
+        return filled(panel.frequencies[mutation], WIDTH)
+    return load(mixture.errors[rate], mutation, WIDTH)
+
+
 @routine
-def _fill_table(rate: int, mutations: int, mixture: Mixture) -> int:
+def _fill_table(panel: Panel, rate: int, mutations: int, mixture: Mixture) -> int:
     """The patterns of the mutations whose bits are set, under one rate. Returns how many there are."""
     products, patterns, table, count = mixture.products, mixture.patterns[rate], mixture.tables[rate], 1
     store(products, 0, load(CLASS_SHARES, 0, WIDTH))
     patterns[0] = mutations if rate == FN else 0
     for mutation in range(len(mixture.carriers)):
         if mutations >> mutation & 1:
-            errors = load(mixture.errors[rate], mutation, WIDTH)
+            errors = errors_of(panel, rate, mutation, mixture)
             right = 1.0 - errors
             for index in range(count):
                 product = load(products, index, WIDTH)
@@ -167,16 +191,16 @@ def _fill_table(rate: int, mutations: int, mixture: Mixture) -> int:
 
 
 @routine
-def log_likelihood(panel: Panel, rows: Rows, keeps_joint: bool, mixture: Mixture) -> float:
-    """Of the merged rows. The errors of the columns on the tree must be up to date."""
+def fill_chances(panel: Panel, keeps_joint: bool, mixture: Mixture) -> None:
+    """The errors must be up to date."""
     chances, every = mixture.chances, len(mixture.chances) - 1
-    for mutation, frequency in enumerate(panel.frequencies):
-        if panel.clones.place[mutation] == NONE:
-            store(mixture.errors[FP], mutation, filled(frequency, WIDTH))
     _list_genotypes(panel.clones, mixture)
     chances[:] = 0.0
     for number, bits in enumerate(mixture.genotypes[: mixture.n_genotypes[0]]):
-        n_present, n_absent = _fill_table(FN, bits, mixture), _fill_table(FP, every ^ bits, mixture)
+        n_present, n_absent = (
+            _fill_table(panel, FN, bits, mixture),
+            _fill_table(panel, FP, every ^ bits, mixture),
+        )
         outer, inner = (FN, FP) if n_present < n_absent else (FP, FN)
         table, patterns = mixture.tables[inner, : max(n_present, n_absent)], mixture.patterns[inner]
         for index in range(min(n_present, n_absent)):
@@ -187,13 +211,3 @@ def log_likelihood(panel: Panel, rows: Rows, keeps_joint: bool, mixture: Mixture
                 chances[pattern] += factor * table[other]
                 if keeps_joint:
                     mixture.joint[number, pattern] = factor * table[other]
-    for row in range(rows.n_rows[0]):
-        ones, missing = rows.ones[row], rows.missing[row]
-        total, filling = chances[np.uint32(ones)] + 1e-300, missing
-        while filling:
-            total, filling = total + chances[np.uint32(ones + filling)], (filling - 1) & missing
-        mixture.of_row[row] = total
-    logs = filled(0.0, WIDTH)
-    for block in range(-(-rows.n_rows[0] // WIDTH)):
-        logs = fma(rough_log(load(mixture.of_row, block, WIDTH)), load(rows.counts, block, WIDTH), logs)
-    return lane_sum(logs)

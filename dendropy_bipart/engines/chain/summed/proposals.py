@@ -4,10 +4,11 @@ import math
 
 from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
-from ....kernels.rng import Generator, below, uniform
+from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.variates import normal
-from ..learned.priors import CELL, MUTATION
+from ..learned.priors import CELL, MUTATION, log_logit_prior, log_spread_prior
 from ..panel.clones import Clones, free_deletion, free_node, refresh
+from ..panel.data import PanelData
 from ..panel.marks import COMPANY, SITE, MarkScratch, dissolve, draw_share, is_bare, take
 from ..panel.panel import Panel
 from ..resolving import NONE
@@ -44,7 +45,7 @@ def shift_share(rng: Generator, clones: Clones, shares: Floats) -> float:
 def shift_doublets(rng: Generator, clones: Clones, shares: Floats) -> float:
     """Each subtree keeps its share of the cells with a half in it."""
     old = shares[DOUBLETS]
-    odds = old / (1 - old) * math.exp(_step(rng, 0.1, 2.0))
+    odds = old / (1 - old) * math.exp(_step(rng, 0.3, 3.0))
     new = shares[DOUBLETS] = odds / (1 + odds)
     log_ratio, nodes = math.log(new * (1 - new) / (old * (1 - old))), clones.order[1 : clones.n_nodes[0]]
     for node in nodes[::-1]:
@@ -60,31 +61,70 @@ def shift_doublets(rng: Generator, clones: Clones, shares: Floats) -> float:
 
 
 @routine
+def shift_frequency(rng: Generator, panel: Panel) -> float:
+    mutation = below(rng, len(panel.frequencies))
+    if panel.clones.place[mutation] != NONE:
+        return -math.inf
+    old = panel.frequencies[mutation]
+    odds = old / (1 - old) * math.exp(_step(rng, 0.03, 1.0))
+    new = panel.frequencies[mutation] = odds / (1 + odds)
+    return math.log(new * (1 - new) / (old * (1 - old)))
+
+
+@routine
 def shift_effect(rng: Generator, panel: Panel, rate: int) -> float:
     effects = panel.mutation_effects[rate]
-    effects[below(rng, len(effects))] += _step(rng, 0.05, 2.5)
+    effects[below(rng, len(effects))] += _step(rng, 0.15, 4.0)
     return 0.0
 
 
 @routine
 def shift_cell_spread(rng: Generator, panel: Panel, rate: int) -> float:
-    panel.spreads[rate, CELL] += _step(rng, 0.1, 1.0)
+    panel.spreads[rate, CELL] += _step(rng, 0.2, 1.5)
     return 0.0
 
 
 @routine
-def shift_level(rng: Generator, panel: Panel, rate: int, keeps_rates: bool) -> float:
-    """The typical logit or the spread among mutations, with the effects following or making up for it."""
-    effects, step = panel.mutation_effects[rate], _step(rng, 0.15, 2.0)
+def shift_level(rng: Generator, panel: Panel, rate: int) -> float:
+    """The typical logit or the spread among mutations, with the effects following."""
+    effects, step = panel.mutation_effects[rate], _step(rng, 0.4, 3.5)
     if uniform(rng) < 0.5:
         panel.logits[rate] += step
-        for mutation in range(len(effects) * keeps_rates):
-            effects[mutation] -= step
         return 0.0
-    panel.spreads[rate, MUTATION] *= math.exp(step / 2)
-    for mutation in range(0 if keeps_rates else len(effects)):
-        effects[mutation] *= math.exp(step / 2)
-    return step / 2 * (1 if keeps_rates else 1 + len(effects))
+    factor = math.exp(step / 2)
+    panel.spreads[rate, MUTATION] *= factor
+    for mutation in range(len(effects)):
+        effects[mutation] *= factor
+    return step / 2 * (1 + len(effects))
+
+
+@routine
+def log_level_prior(panel: Panel, data: PanelData, rate: int, shift: float, factor: float) -> float:
+    """Of the mutations' logits and their distribution, if its centre were shifted and its spread multiplied."""
+    spread, squares = panel.spreads[rate, MUTATION] * factor, 0.0
+    for effect in panel.mutation_effects[rate]:
+        squares += (effect - shift) ** 2
+    total = log_logit_prior(rate, panel.logits[rate] + shift, data.centres[rate], data.scales[rate])
+    return total + log_spread_prior(spread) - squares / (2 * spread**2) - data.n_mutations * math.log(spread)
+
+
+@routine
+def move_level(rng: Generator, panel: Panel, data: PanelData, rate: int) -> float:
+    """Whole Metropolis steps that leave each mutation's logit as it is. Returns the change in the log prior."""
+    effects, shift, log_factor = panel.mutation_effects[rate], 0.0, 0.0
+    first = current = log_level_prior(panel, data, rate, 0.0, 1.0)
+    for step in range(4):
+        scale = 2.4 * normal(rng) / math.sqrt(len(effects))
+        new_shift = shift + scale * (step & 1) * panel.spreads[rate, MUTATION] * math.exp(log_factor)
+        new_log_factor = log_factor + 0.7 * scale * (~step & 1)
+        proposed = log_level_prior(panel, data, rate, new_shift, math.exp(new_log_factor))
+        if accept(rng, proposed - current + new_log_factor - log_factor):
+            current, shift, log_factor = proposed, new_shift, new_log_factor
+    panel.logits[rate] += shift
+    panel.spreads[rate, MUTATION] *= math.exp(log_factor)
+    for mutation in range(len(effects)):
+        effects[mutation] -= shift
+    return current - first
 
 
 @routine

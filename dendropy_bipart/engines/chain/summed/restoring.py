@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros
+from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.simd import load, store
@@ -13,16 +13,12 @@ from ..learned.priors import CELL, FN
 from ..panel.clones import Clones, genotype_word
 from ..panel.panel import Panel
 from ..resolving import NONE
-from .mixture import CLASS_SHARES, SCORES, Mixture, pair_share
-from .rows import Rows
+from .mixture import CLASS_SHARES, SCORES, Mixture, errors_of, pair_share
 
 
 class Draws(NamedTuple):
     """Running totals of weights."""
 
-    fillings: Ints
-    of_fillings: Floats
-    """The patterns that fit the row in hand."""
     pairs: Ints
     of_pairs: Floats
     first_pair: Ints
@@ -35,8 +31,6 @@ class Draws(NamedTuple):
 def new_draws(mixture: Mixture) -> Draws:
     n_pairs, (n_genotypes, n_patterns) = len(mixture.shares) ** 2, mixture.joint.shape
     return Draws(
-        fillings=np.zeros(n_patterns, np.int64),
-        of_fillings=np.zeros(n_patterns),
         pairs=np.zeros((n_pairs, 2), np.int64),
         of_pairs=np.zeros(n_pairs),
         first_pair=np.zeros(n_genotypes + 1, np.int64),
@@ -61,11 +55,13 @@ def _list_pairs(clones: Clones, mixture: Mixture, draws: Draws) -> None:
 
 
 @routine
-def _fill_classes(rate: int, mutations: int, pattern: int, mixture: Mixture, draws: Draws) -> None:
+def _fill_classes(
+    panel: Panel, rate: int, mutations: int, pattern: int, mixture: Mixture, draws: Draws
+) -> None:
     weights, totals = load(CLASS_SHARES, 0, WIDTH), draws.of_classes[rate, pattern * WIDTH :]
     for mutation in range(len(mixture.carriers)):
         if mutations >> mutation & 1:
-            errors = load(mixture.errors[rate], mutation, WIDTH)
+            errors = errors_of(panel, rate, mutation, mixture)
             weights *= errors if (pattern >> mutation & 1) != (rate == FN) else 1.0 - errors
     store(totals, 0, weights)
     for index in range(1, WIDTH):
@@ -82,27 +78,19 @@ def _draw_genotype(rng: Generator, pattern: int, mixture: Mixture) -> int:
 
 
 @routine
-def draw_cells(rng: Generator, panel: Panel, rows: Rows, mixture: Mixture, draws: Draws) -> None:
-    """The likelihood must have kept its `joint`."""
+def draw_cells(rng: Generator, panel: Panel, patterns: Indices, mixture: Mixture, draws: Draws) -> None:
+    """Given the pattern of each. The chances must have kept their `joint`."""
     _list_pairs(panel.clones, mixture, draws)
     draws.known[:] = NONE
-    for row in range(rows.n_rows[0]):
-        total, filling, n_fillings = 0.0, 0, 0
-        while filling or not n_fillings:
-            total += mixture.chances[rows.ones[row] + filling]
-            draws.fillings[n_fillings], draws.of_fillings[n_fillings] = rows.ones[row] + filling, total
-            filling, n_fillings = (filling - 1) & rows.missing[row], n_fillings + 1
-        cell = rows.first_cell[row]
-        while cell != NONE:
-            pattern = draws.fillings[search(draws.of_fillings, 0, 1, n_fillings, uniform(rng))]
-            number = _draw_genotype(rng, pattern, mixture)
-            first, stop = draws.first_pair[number], draws.first_pair[number + 1]
-            pair = first + search(draws.of_pairs, first, 1, stop - first, uniform(rng))
-            panel.halves[0, cell], panel.halves[1, cell] = draws.pairs[pair, 0], draws.pairs[pair, 1]
-            for rate in range(2):
-                mutations = mixture.genotypes[number] ^ (0 if rate == FN else len(mixture.chances) - 1)
-                if draws.known[rate, pattern] != mutations:
-                    _fill_classes(rate, mutations, pattern, mixture, draws)
-                chosen = search(draws.of_classes[rate], pattern * WIDTH, 1, WIDTH, uniform(rng))
-                panel.cell_effects[rate, cell] = SCORES[chosen] * panel.spreads[rate, CELL]
-            cell = rows.next_cell[cell]
+    for cell in range(panel.halves.shape[1]):
+        pattern = patterns[cell]
+        number = _draw_genotype(rng, pattern, mixture)
+        first, stop = draws.first_pair[number], draws.first_pair[number + 1]
+        pair = first + search(draws.of_pairs, first, 1, stop - first, uniform(rng))
+        panel.halves[0, cell], panel.halves[1, cell] = draws.pairs[pair, 0], draws.pairs[pair, 1]
+        for rate in range(2):
+            mutations = mixture.genotypes[number] ^ (0 if rate == FN else len(mixture.chances) - 1)
+            if draws.known[rate, pattern] != mutations:
+                _fill_classes(panel, rate, mutations, pattern, mixture, draws)
+            chosen = search(draws.of_classes[rate], pattern * WIDTH, 1, WIDTH, uniform(rng))
+            panel.cell_effects[rate, cell] = SCORES[chosen] * panel.spreads[rate, CELL]

@@ -31,7 +31,7 @@ def model_of(case, kind):
     q = np.array(case.q, float)
     calls = SoftCalls(q, np.full(q.shape[1], case.fp), np.full(q.shape[1], case.fn))
     data = new_data(calls, ["known-rates"], least_calls=case.least_calls)._replace(
-        n_deletions=case.n_deletions, leaves_lose=case.leaves_lose
+        has_doublets=case.doublets, n_deletions=case.n_deletions, leaves_lose=case.leaves_lose
     )
     data.doublet_prior[:], data.deletion_prior[:] = literal.DOUBLET_PRIOR, literal.DELETION_PRIOR
     return kind(calls, data=data)

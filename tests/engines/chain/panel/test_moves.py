@@ -22,7 +22,7 @@ HELP = {"in_place": 1, "origins": 0.3, "sites": 0.3, "cells": 0.1}
 MIXES = {
     "marks": HELP | {"origins": 1, "sites": 1, "companies": 2},
     "cells and nodes": HELP | {"cells": 1, "nodes": 8},
-    "summed": HELP | {"summed": 8},
+    "summed": {"in_place": 1, "sites": 0.3, "cells": 0.1, "summed": 3, "ladder": 2},
 }
 BATCHES = 40
 
@@ -34,7 +34,8 @@ BATCHES = 40
         ("four", "marks"),
         ("lossy", "cells and nodes"),
         ("doublets", "cells and nodes"),
-        ("lossy", "summed"),  # It has no soft call, so the strays' frequencies may lapse between moves.
+        ("lossy", "summed"),
+        ("doublets", "summed"),
     ],
 )
 def test_each_move_samples_the_literal_posterior(name, move):
@@ -42,6 +43,7 @@ def test_each_move_samples_the_literal_posterior(name, move):
     model = model_of(case, PanelModel)
     replica = model.first_replica()
     replica["parameters"][-4:] = case.concentrations
+    replica["ladder"]["numbers"][:, -4:] = case.concentrations
     for key, amount in (MIXES[move] | {"doublets": case.doublets}).items():
         mix[key] = amount
     states = run_moves(model, replica, mix, 201_000, seed=1)[0]["state"][1000:]
@@ -96,7 +98,9 @@ def general():
 
 
 @pytest.mark.parametrize(
-    "amounts", [{}, {"summed": 40, "in_place": 0, "rates": 0}], ids=["in place", "summed"]
+    "amounts",
+    [{}, {"trunk": 1, "origins": 0.1}, {"summed": 6, "ladder": 2, "in_place": 0, "trunk": 0, "rates": 0}],
+    ids=["in place", "trunk", "summed"],
 )
 def test_with_learned_rates_it_agrees_with_the_general_sampler(general, amounts):
     assert largest_gap(general, batch_means(PanelModel, soft_panel(), 80_000, **amounts)) < 4.5
