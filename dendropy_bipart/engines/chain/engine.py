@@ -12,7 +12,7 @@ from ...model.clades import Clades
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings
-from .chain import ANNEAL, EXPLORE, SAMPLE, Chain
+from .chain import SAMPLE, Chain
 from .model import Model
 from .result import ChainPosterior
 from .runner import Runner
@@ -109,8 +109,8 @@ class _Sampler:
             raise InputError(
                 f"the checkpoint is of {chain.n_runs} runs with --seed {chain.seed}. Resume without --seed and --runs."
             )
-        elif chain.phase not in (ANNEAL, EXPLORE) and not chain.explored.size:
-            self._warm_up.explore(chain)  # A checkpoint of format 1 has not looked for rival trees.
+        else:
+            self._warm_up.migrate(chain)
         return chain
 
     def run(self, chain: Chain, runner: Runner) -> ChainPosterior | None:

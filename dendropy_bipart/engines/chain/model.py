@@ -60,8 +60,6 @@ class Model(Protocol):
     """Finite ones, from which trees to start from are built."""
     melting_point: float
     """An inverse temperature at which a chain all but ignores the data."""
-    tries_starts: bool
-    """Whether warm-up also builds trees bottom-up to start from."""
     costs: Costs
     probed: Probed | None
     """Without it warm-up does not look for the need to temper, and builds a ladder only once sampling proves slow."""

@@ -11,6 +11,7 @@ the hottest level of the ladder. Its levels are spaced so that all neighbours tr
 import math
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from ...kernels.arrays import Floats, Records
 from ...kernels.rng import new_generator
@@ -60,7 +61,7 @@ class WarmUp:
     def _n_rounds(self, chain: Chain) -> int:
         """Of starts that are tried without melting."""
         cost = self._model.costs.sweep * _EXPLORE_SWEEPS * chain.n_runs
-        return int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4)) if self._model.tries_starts else 0
+        return int(np.clip(_EXPLORE_NANOSECONDS / cost, 1, 4)) if len(self._model.log_odds) > 2 else 0
 
     def start(self, n_runs: int, seed: int) -> Chain:
         model = self._model
@@ -146,6 +147,21 @@ class WarmUp:
             rng = np.random.default_rng([chain.seed, number])
             matrix = bottom_up_matrix(self._model.log_odds, number / last, rng)
         return self._model.replica_of(matrix, chain.settled[number // n_rounds])
+
+    def migrate(self, chain: Chain) -> None:
+        """Bring a chain from a checkpoint of an earlier format up to date."""
+        mixes = self._model.mixes(None, annealing=chain.phase == ANNEAL)
+        if (
+            chain.mixes.dtype != mixes.dtype
+        ):  # Before format 4 the learned model had other moves, and a panel no ladder.
+            kind = self._model.first_replica().dtype
+            chain.mixes, chain.replicas = (
+                np.resize(mixes, len(chain.mixes)),
+                require_fields(chain.replicas, kind),
+            )
+            chain.settled = require_fields(chain.settled, kind) if chain.settled.size else chain.settled
+        if chain.phase not in (ANNEAL, EXPLORE) and not chain.explored.size:
+            self.explore(chain)  # Format 1 has not looked for rival trees.
 
     def can_deepen(self, chain: Chain) -> bool:
         return bool(

@@ -38,6 +38,8 @@ class BinaryTree(NamedTuple):
     sums: Floats
     """Nodes by columns: the log-odds summed over the leaves below."""
     running: Floats
+    likelihoods: Floats
+    """By position in the order, for the vector of columns in hand."""
     stray_odds: Floats
     """Of each column, against arising anywhere on the tree."""
     spare: Ints
@@ -52,7 +54,8 @@ def new_binary_tree(tumour: Tumour) -> BinaryTree:
         log_prior=np.zeros(n_nodes),
         origin=np.zeros(len(tree.place), np.int64),
         sums=aligned_zeros(n_nodes, tumour.mutation_effects.shape[1]),
-        running=aligned_zeros(n_nodes * WIDTH),
+        running=aligned_zeros((n_nodes + 1) * WIDTH),
+        likelihoods=aligned_zeros(n_nodes * WIDTH),
         stray_odds=aligned_zeros(tumour.mutation_effects.shape[1]),
         spare=np.zeros((4, n_nodes), np.int64),
     )
@@ -87,8 +90,8 @@ def listing_class(binary: BinaryTree, node: int) -> int:
 
 @routine
 def draw_binary_tree(rng: Generator, tumour: Tumour, binary: BinaryTree, polytomies: Polytomies) -> int:
-    """Resolve every polytomy uniformly, and draw the branch weights. Returns the number of nodes."""
-    tree, parent, counts = tumour.tree, binary.parent, binary.spare[1]
+    """Resolve every polytomy uniformly. Returns the number of nodes."""
+    tree, parent = tumour.tree, binary.parent
     parent[:] = NONE
     root = resolve(rng, tree, parent, polytomies)
     binary.left[:] = NONE
@@ -96,17 +99,33 @@ def draw_binary_tree(rng: Generator, tumour: Tumour, binary: BinaryTree, polytom
     for node in range(len(parent)):
         if parent[node] != NONE:
             binary.right[parent[node]], binary.left[parent[node]] = binary.left[parent[node]], node
-    counts[:] = 0
     for mark in range(len(tree.place)):
         binary.origin[mark] = polytomies.resolved[tree.place[mark]]
-        counts[binary.origin[mark]] += mark < len(tumour.deletion)
-    n_nodes = list_nodes(binary, root, 0)
-    for position in range(n_nodes):
-        node = binary.order[position]
-        kind = LEAF if node < tree.root else INNER if position else TRUNK
-        binary.log_weight[node] = log_gamma(rng, tumour.concentrations[kind] + counts[node])
-    binary.log_weight[NONE] = log_gamma(rng, tumour.concentrations[STRAY] + counts[NONE])
-    return n_nodes
+    return list_nodes(binary, root, 0)
+
+
+@routine
+def count_origins(binary: BinaryTree, n_columns: int, counts: Ints) -> None:
+    counts[:] = 0
+    for node in binary.origin[:n_columns]:
+        counts[node] += 1
+
+
+@inline
+def kind_at(binary: BinaryTree, position: int) -> int:
+    """Of a position in the order of the whole tree, after which `NONE` may stand for the strays."""
+    node = binary.order[position]
+    return STRAY if node == NONE else LEAF if binary.left[node] == NONE else INNER if position else TRUNK
+
+
+@routine
+def draw_weights(
+    rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: int, concentrations: Floats
+) -> None:
+    counts, binary.order[n_nodes] = binary.spare[1], NONE
+    count_origins(binary, n_columns, counts)
+    for position, node in enumerate(binary.order[: n_nodes + 1]):
+        binary.log_weight[node] = log_gamma(rng, concentrations[kind_at(binary, position)] + counts[node])
 
 
 @routine

@@ -8,7 +8,7 @@ import numpy as np
 from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, uniform
-from ....kernels.simd import filled, fma, load, maximum, power_of_two, store
+from ....kernels.simd import filled, fma, load, maximum, power_of_two, prefetch, store
 from ....kernels.variates import log_gamma, normal
 from ....kernels.wide import (
     WIDTH,
@@ -94,6 +94,7 @@ def _weigh(binary: BinaryTree, n_nodes: int, block: int, scratch: DeletionScratc
         node = binary.order[position]
         left, right = binary.left[node], binary.right[node]
         if left == NONE:
+            prefetch(binary.sums[node], block + 1, WIDTH)
             own = from_logs(odds, load(binary.sums[node], block, WIDTH))
             total = scaled(own, scratch.weight[node])
         else:

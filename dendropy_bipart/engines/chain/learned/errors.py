@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, aligned_zeros, signed
+from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rough import rough_log
-from ....kernels.simd import Vector, filled, fma, load, maximum, minimum, store
+from ....kernels.simd import Vector, exceeds, filled, fma, load, maximum, minimum, prefetch, store
 from ....kernels.wide import WIDTH, exp, lane_sum, log, times
 from .data import Data
+from .effects import Fit, score_entries
 from .priors import FN, FP, GREATEST_FP_ODDS
-from .tumour import Tumour, add_genotype
+from .tumour import Tumour, count_leaves
 
 _RUN = 8
 """So many entries' likelihoods can be multiplied with no underflow."""
@@ -29,7 +30,10 @@ class Errors(NamedTuple):
     mutation_errors: Floats
     """About how many errors there are, which sets the steps of the proposals."""
     greatest_odds: Floats
-    genotype: Floats
+    positions: Ints
+    spans: Floats
+    """The leaves stand in a row, so that those under a node are a run. Each node has its first position; each
+    mutation the start and end of its origin's run, and of its deletion's."""
     on_tree: Floats
     """1 for each mutation that is no stray."""
 
@@ -43,7 +47,8 @@ def new_errors(data: Data) -> Errors:
         cell_errors=np.zeros((2, n_cells)),
         mutation_errors=aligned_zeros(2, width),
         greatest_odds=np.array([math.inf, GREATEST_FP_ODDS if data.learns_rates else math.inf]),
-        genotype=aligned_zeros(width),
+        positions=np.zeros((2, 4 * n_cells + 1), np.int64),
+        spans=aligned_zeros(4, width),
         on_tree=aligned_zeros(width),
     )
 
@@ -52,7 +57,7 @@ def new_errors(data: Data) -> Errors:
 def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
     for cell in range(data.n_cells):
         errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
-    for block in range(len(errors.genotype) // WIDTH):
+    for block in range(len(errors.on_tree) // WIDTH):
         logits = load(data.offsets[rate], block, WIDTH) + load(tumour.mutation_effects[rate], block, WIDTH)
         store(errors.mutation_odds[rate], block, exp(logits))
 
@@ -70,6 +75,8 @@ def fill_log_odds(
         )
         empty = filled(1.0, WIDTH), filled(0.0, WIDTH)
         for cell in range(data.n_cells):
+            prefetch(data.calls, cell * n_blocks + block + 1, WIDTH)
+            prefetch(rows, cell * n_blocks + block + 1, WIDTH)
             call = load(data.calls, cell * n_blocks + block, WIDTH)
             fn = by_fn * errors.cell_odds[FN, cell]
             fp = minimum(by_fp * errors.cell_odds[FP, cell], errors.greatest_odds[FP])
@@ -81,31 +88,78 @@ def fill_log_odds(
 
 
 @routine
+def _fill_spans(tumour: Tumour, errors: Errors) -> None:
+    tree, size, spans, n_mutations = tumour.tree, tumour.size, errors.spans, len(tumour.deletion)
+    first, free = errors.positions[0], errors.positions[1]
+    count_leaves(tree, tree.n_inner[0], size)
+    first[tree.root] = free[tree.root] = 0
+    first[tree.nowhere] = -2
+    for position in range(1, tree.n_inner[0] + tree.root):
+        node = signed(tree.order[position]) if position < tree.n_inner[0] else position - tree.n_inner[0]
+        first[node] = free[node] = -1 if tree.parent[node] == tree.nowhere else free[tree.parent[node]]
+        free[tree.parent[node]] += size[node]
+    for mutation in range(n_mutations):
+        origin, mark = tree.place[mutation], n_mutations + tumour.deletion[mutation]
+        deleted = signed(tree.place[mark]) if mark < len(tree.place) else tree.nowhere
+        spans[0, mutation], spans[1, mutation] = first[origin], first[origin] + size[origin]
+        spans[2, mutation], spans[3, mutation] = first[deleted], first[deleted] + size[deleted]
+        errors.on_tree[mutation] = origin != tree.nowhere
+
+
+@inline
+def _has_mutations(spans: Floats, block: int, position: float) -> Vector:
+    arisen = exceeds(load(spans[1], block, WIDTH), position) - exceeds(load(spans[0], block, WIDTH), position)
+    erased = exceeds(load(spans[3], block, WIDTH), position) - exceeds(load(spans[2], block, WIDTH), position)
+    return maximum(arisen - erased, 0.0)
+
+
+@routine
 def fill_agreement(tumour: Tumour, data: Data, errors: Errors) -> None:
-    tree, n_blocks = tumour.tree, len(errors.genotype) // WIDTH
-    for mutation in range(data.n_mutations):
-        errors.on_tree[mutation] = tree.place[mutation] != tree.nowhere
+    n_blocks = len(errors.on_tree) // WIDTH
+    _fill_spans(tumour, errors)
     errors.mutation_errors[:] = 0.0
     for cell in range(data.n_cells):
-        errors.genotype[:] = 0.0
-        for leaf in (cell, cell + data.n_cells):
-            if tree.parent[leaf] != tree.nowhere:
-                add_genotype(tumour, leaf, errors.genotype)
-        for rate in range(2):
-            count, by_mutation, row = (
-                filled(0.0, WIDTH),
-                errors.mutation_errors[rate],
-                errors.agreement[rate, cell],
+        first, second = errors.positions[0, cell] + 0.5, errors.positions[0, cell + data.n_cells] + 0.5
+        missed = false = filled(0.0, WIDTH)
+        for block in range(n_blocks):
+            present = _has_mutations(errors.spans, block, first)
+            if second > 0:
+                present = maximum(present, _has_mutations(errors.spans, block, second))
+            lead = load(data.calls, cell * n_blocks + block, WIDTH) - 0.5
+            missed += _put_agreement(errors, FN, cell, block, present * lead)
+            false += _put_agreement(
+                errors, FP, cell, block, (present - load(errors.on_tree, block, WIDTH)) * lead
             )
-            for block in range(n_blocks):
-                present = load(errors.genotype, block, WIDTH)
-                sign = present if rate == FN else present - load(errors.on_tree, block, WIDTH)
-                lead = sign * (load(data.calls, cell * n_blocks + block, WIDTH) - 0.5)
-                store(row, block, lead + 0.5)
-                wrong = maximum(lead * -2.0, 0.0)
-                store(by_mutation, block, load(by_mutation, block, WIDTH) + wrong)
-                count += wrong
-            errors.cell_errors[rate, cell] = lane_sum(count)
+        errors.cell_errors[FN, cell], errors.cell_errors[FP, cell] = lane_sum(missed), lane_sum(false)
+
+
+@inline
+def _put_agreement(errors: Errors, rate: int, cell: int, block: int, lead: Vector) -> Vector:
+    """Returns about how wrong the entries are."""
+    wrong, by_mutation = maximum(lead * -2.0, 0.0), errors.mutation_errors[rate]
+    store(errors.agreement[rate, cell], block, lead + 0.5)
+    store(by_mutation, block, load(by_mutation, block, WIDTH) + wrong)
+    return wrong
+
+
+@routine
+def fit_mutations(tumour: Tumour, data: Data, rate: int, usual: float, errors: Errors, fit: Fit) -> None:
+    """At the effect `usual`, which the odds are left at."""
+    odds, greatest = errors.mutation_odds[rate], errors.greatest_odds[rate]
+    for block in range(len(odds) // WIDTH):
+        store(odds, block, exp(load(data.offsets[rate], block, WIDTH) + usual))
+    fit.scores[:] = 0.0
+    fit.informations[:] = 0.0
+    for cell in range(data.n_cells):
+        by_cell, row = (
+            math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell]),
+            errors.agreement[rate, cell],
+        )
+        for block in range(len(odds) // WIDTH):
+            entry = minimum(load(odds, block, WIDTH) * by_cell, greatest)
+            score, information = score_entries(load(row, block, WIDTH), entry / (entry + 1.0))
+            store(fit.scores, block, load(fit.scores, block, WIDTH) + score)
+            store(fit.informations, block, load(fit.informations, block, WIDTH) + information)
 
 
 @inline
@@ -124,6 +178,7 @@ def _log_likelihoods(
         above = below = filled(1.0, WIDTH)
         for step in range(start, min(start + _RUN, count)):
             odds = minimum(load(mutation_odds, step * (1 - down), WIDTH) * cell_odds[step * down], greatest)
+            prefetch(agreement, first + step * stride + 1, WIDTH)
             entry = load(agreement, first + step * stride, WIDTH)
             above, below = above * fma(odds, 1.0 - entry, entry), fma(below, odds, below)
         product = times(product, (above / below, filled(0.0, WIDTH)))
@@ -132,7 +187,7 @@ def _log_likelihoods(
 
 @routine
 def log_cell_likelihood(errors: Errors, rate: int, cell: int) -> float:
-    n_blocks, odds = len(errors.genotype) // WIDTH, errors.cell_odds[rate, cell : cell + 1]
+    n_blocks, odds = len(errors.on_tree) // WIDTH, errors.cell_odds[rate, cell : cell + 1]
     return lane_sum(
         _log_likelihoods(
             errors.agreement[rate, cell],

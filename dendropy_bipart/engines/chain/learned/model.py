@@ -19,6 +19,8 @@ from .sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
 from .sweep import advance, new_workspace
 from .tumour import new_tumour
 
+_FEW_CELLS, _FEW_MUTATIONS = 70, 60
+
 
 class LearnedModel(LearnedSampler):
     """A replica is a record of a `state` and its `parameters`."""
@@ -78,13 +80,20 @@ class LearnedModel(LearnedSampler):
         mixes = np.zeros(1 if tallies is None else tallies.shape[1], MIX)
         # The more mutations there are to a cell, the surer its place is, and the dearer to draw anew.
         share = float(np.clip(8 * data.n_cells / data.n_mutations, 0.2, 1))
-        mixes["cells"], mixes["clades"] = share, share * min(data.n_cells, data.n_mutations) / 5
-        mixes["origins"], mixes["regrafts"] = 1.0, 0.4
-        mixes["subclones"] = min(data.n_mutations, data.n_cells**2 / data.n_mutations)
-        mixes["cuts"] = 0.22
-        mixes["doublets"] = 0.1 * share * (learns and data.has_doublets)
-        mixes["deletions"] = 0.4 * (learns and data.n_deletions > 0)
-        mixes["rates"], mixes["concentrations"] = 0.4 * (learns and data.learns_rates), learns
+        # Among many cells, what is slow is where a few of them lie, so the other moves are made less often.
+        rest = float(np.clip(_FEW_CELLS / data.n_cells, 0.3, 1))
+        mixes["cells"], mixes["clades"] = share, rest * share * min(data.n_cells, data.n_mutations) / 5
+        mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.4 * rest, 0.22
+        attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
+        mixes["subclones"] = rest * attempts
+        mixes["doublets"] = 0.1 * rest * share * (learns and data.has_doublets)
+        # Given the weights, a few mutations can turn stray all at once.
+        weighted = float(np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))
+        mixes["weights"], mixes["deletions"] = (
+            rest * weighted,
+            0.4 / weighted * (learns and data.n_deletions > 0),
+        )
+        mixes["rates"], mixes["concentrations"] = 0.4 * rest * (learns and data.learns_rates), learns
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

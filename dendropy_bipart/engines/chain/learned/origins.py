@@ -3,14 +3,14 @@
 import math
 
 from ....kernels.arrays import Floats
-from ....kernels.jit import routine
+from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_exp
-from ....kernels.simd import filled, fma, load, maximum, store
+from ....kernels.simd import Vector, filled, fma, load, maximum, prefetch, store
 from ....kernels.variates import normal
 from ....kernels.wide import WIDTH, lane_sum, log, search, times
 from ..resolving import NONE
-from .binary import LEAST_WEIGHT, BinaryTree, listing_class
+from .binary import LEAST_WEIGHT, BinaryTree, count_origins, kind_at, listing_class
 from .listing import Listing
 from .priors import INNER, LEAF, STRAY, TRUNK
 
@@ -19,34 +19,100 @@ _STRAY_STEPS = 6
 
 
 @routine
+def _fill_log_priors(binary: BinaryTree, n_nodes: int, weighted: bool, listing: Listing) -> None:
+    for node in binary.order[:n_nodes]:
+        log_weight = max(binary.log_weight[node], math.log(LEAST_WEIGHT)) if weighted else 0.0
+        binary.log_prior[node] = log_weight + listing.factor_logs[listing_class(binary, node)]
+
+
+@inline
+def _sum_block(binary: BinaryTree, n_nodes: int, block: int) -> Vector:
+    """Fill in the inner nodes' sums, and `running` with the log weight of each position. Returns the greatest."""
+    sums, stride, greatest = binary.sums, binary.sums.shape[1] // WIDTH, filled(-math.inf, WIDTH)
+    for position in range(n_nodes - 1, -1, -1):
+        node = binary.order[position]
+        prefetch(sums, node * stride + block + 1, WIDTH)
+        if binary.left[node] == NONE:
+            logs = load(sums, node * stride + block, WIDTH)
+        else:
+            logs = load(sums, binary.left[node] * stride + block, WIDTH)
+            logs += load(sums, binary.right[node] * stride + block, WIDTH)
+            store(sums, node * stride + block, logs)
+        logs += binary.log_prior[node]
+        store(binary.running, position, logs)
+        greatest = maximum(greatest, logs)
+    return greatest
+
+
+@routine
 def draw_branches(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: int, listing: Listing) -> None:
     """Fill in the inner nodes' sums and the odds of straying, and draw each column's branch as if it did not."""
-    sums, running, order = binary.sums, binary.running, binary.order
-    stride = sums.shape[1] // WIDTH
-    for node in order[:n_nodes]:
-        log_weight = max(binary.log_weight[node], math.log(LEAST_WEIGHT))
-        binary.log_prior[node] = log_weight + listing.factor_logs[listing_class(binary, node)]
+    running = binary.running
+    _fill_log_priors(binary, n_nodes, True, listing)
     for block in range(-(-n_columns // WIDTH)):
-        greatest = filled(-math.inf, WIDTH)
-        for position in range(n_nodes - 1, -1, -1):
-            node = order[position]
-            if binary.left[node] == NONE:
-                logs = load(sums, node * stride + block, WIDTH)
-            else:
-                logs = load(sums, binary.left[node] * stride + block, WIDTH)
-                logs += load(sums, binary.right[node] * stride + block, WIDTH)
-                store(sums, node * stride + block, logs)
-            logs += binary.log_prior[node]
-            store(running, position, logs)
-            greatest = maximum(greatest, logs)
-        total = filled(0.0, WIDTH)
+        greatest, total = _sum_block(binary, n_nodes, block), filled(0.0, WIDTH)
         for position in range(n_nodes):
             total += rough_exp(load(running, position, WIDTH) - greatest)
             store(running, position, total)
-        against = maximum(greatest - load(sums[NONE], block, WIDTH) - binary.log_weight[NONE], -_SUREST)
+        against = maximum(
+            greatest - load(binary.sums[NONE], block, WIDTH) - binary.log_weight[NONE], -_SUREST
+        )
         store(binary.stray_odds, block, rough_exp(0.0 - against) / total)
         for lane in range(min(WIDTH, n_columns - block * WIDTH)):
-            binary.origin[block * WIDTH + lane] = order[search(running, lane, WIDTH, n_nodes, uniform(rng))]
+            position = search(running, lane, WIDTH, n_nodes, uniform(rng))
+            binary.origin[block * WIDTH + lane] = binary.order[position]
+
+
+@routine
+def redraw_origins(
+    rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: int, concentrations: Floats, listing: Listing
+) -> None:
+    """Column by column with the weights summed out, as a drawn weight is near 0 on most branches that are empty.
+
+    A branch then weighs its concentration plus its other mutations. Those of the columns outside a vector are
+    weighed for all its lanes at once. Fills in the inner nodes' sums.
+    """
+    running, likelihoods, counts, position_of = (
+        binary.running,
+        binary.likelihoods,
+        binary.spare[1],
+        binary.spare[2],
+    )
+    _fill_log_priors(binary, n_nodes, False, listing)
+    count_origins(binary, n_columns, counts)
+    binary.order[n_nodes] = NONE
+    for position, node in enumerate(binary.order[: n_nodes + 1]):
+        position_of[node] = position
+    for block in range(-(-n_columns // WIDTH)):
+        origins = binary.origin[block * WIDTH : min((block + 1) * WIDTH, n_columns)]
+        for node in origins:
+            counts[node] -= 1
+        stray = load(binary.sums[NONE], block, WIDTH)
+        greatest, total = maximum(_sum_block(binary, n_nodes, block), stray), filled(0.0, WIDTH)
+        store(running, n_nodes, stray)
+        for position, node in enumerate(binary.order[: n_nodes + 1]):
+            likelihood = rough_exp(load(running, position, WIDTH) - greatest)
+            total = fma(likelihood, concentrations[kind_at(binary, position)] + counts[node], total)
+            store(likelihoods, position, likelihood)
+            store(running, position, total)
+        within = filled(0.0, WIDTH)
+        for lane in range(len(origins)):
+            store(running, n_nodes + 1, within)
+            outside, later = running[n_nodes * WIDTH + lane], 0.0
+            for node in origins[lane + 1 :]:
+                later += likelihoods[position_of[node] * WIDTH + lane]
+            rest = uniform(rng) * (outside + running[(n_nodes + 1) * WIDTH + lane] + later)
+            chosen = binary.order[search(running, lane, WIDTH, n_nodes + 1, min(rest / outside, 1.0))]
+            for other in range(len(origins) if rest >= outside else 0):
+                if other != lane and rest >= outside:
+                    chosen, rest = (
+                        origins[other],
+                        rest - likelihoods[position_of[origins[other]] * WIDTH + lane],
+                    )
+            origins[lane] = chosen
+            within += load(likelihoods, position_of[chosen], WIDTH)
+        for node in origins:
+            counts[node] += 1
 
 
 @routine

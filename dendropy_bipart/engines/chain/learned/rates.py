@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros
-from ....kernels.jit import inline, routine
-from ....kernels.rng import Generator, accept, uniform
+from ....kernels.jit import routine
+from ....kernels.rng import Generator, accept
 from .data import Data
-from .errors import Errors, fill_odds, log_cell_likelihood, log_likelihood
+from .effects import Fit, draw_step, new_fit, propose_spread, usual_effect
+from .errors import Errors, fill_odds, fit_mutations, log_cell_likelihood, log_likelihood
 from .listed import false_calls, log_leaf_factor
 from .listing import (
     Listing,
@@ -21,29 +22,28 @@ from .listing import (
 from .priors import CELL, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
 from .tumour import Tumour, copy
 
-_STEP = 2.0
-"""The mean length of a step, in standard deviations of its target."""
 _CELL_BATCHES = 4
-_SHIFT, _STRETCH, _RECENTRE, _RESPREAD = range(4)
+_SHIFT, _CARRY, _STRETCH, _RECENTRE, _RESPREAD = range(5)
 """Moves on all effects at once. The last two leave every entry's rate as it is."""
+_MOVES = (
+    (_SHIFT, CELL),
+    (_CARRY, MUTATION),
+    *((move, side) for move in (_STRETCH, _RECENTRE, _RESPREAD) for side in (CELL, MUTATION)),
+)
 
 
 class RateScratch(NamedTuple):
     saved: Floats
     before: Floats
     after: Floats
+    fit: Fit
 
 
 def new_rate_scratch(tumour: Tumour) -> RateScratch:
     width = tumour.mutation_effects.shape[1]
-    return RateScratch(np.zeros_like(tumour.parameters), aligned_zeros(width), aligned_zeros(width))
-
-
-@inline
-def draw_step(rng: Generator, spread: float, information: float) -> float:
-    """Never near 0: such steps would be accepted and achieve nothing."""
-    step = 2 * uniform(rng) - 1
-    return _STEP * (step + math.copysign(0.5, step)) * spread / math.sqrt(1 + information * spread**2)
+    return RateScratch(
+        np.zeros_like(tumour.parameters), aligned_zeros(width), aligned_zeros(width), new_fit(width)
+    )
 
 
 @routine
@@ -116,10 +116,19 @@ def _log_prior(tumour: Tumour, data: Data, rate: int) -> float:
 
 
 @routine
-def _propose(rng: Generator, tumour: Tumour, rate: int, move: int, side: int, information: float) -> float:
+def _propose(
+    rng: Generator, tumour: Tumour, data: Data, rate: int, move: int, side: int, errors: Errors, fit: Fit
+) -> float:
     """Change the parameters, and return the log of the Jacobian."""
     effects = tumour.mutation_effects[rate, : len(tumour.deletion)] if side else tumour.cell_effects[rate]
-    spread = tumour.spreads[rate, side]
+    spread, information = tumour.spreads[rate, side], errors.cell_errors[rate].sum()
+    if move == _CARRY:
+        fit_mutations(tumour, data, rate, usual_effect(data.centres[rate], spread), errors, fit)
+        tumour.spreads[rate, side], shift, log_jacobian = propose_spread(
+            rng, effects, data.centres[rate], spread, fit
+        )
+        tumour.logits[rate] += shift
+        return log_jacobian
     if move == _SHIFT:
         tumour.logits[rate] += draw_step(rng, 1.0, information)
     elif move == _RECENTRE:
@@ -154,13 +163,11 @@ def move_rates(
     for rate in range(2):
         _move_mutations(rng, tumour, data, rate, power, errors, scratch)
         _move_cells(rng, tumour, data, rate, power, errors, listing, scratch)
-        information = power * errors.cell_errors[rate].sum()
         entries = power * log_likelihood(errors, rate, scratch.before)
         rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
-        for number in range(1, 8):
-            move, side = number // 2, number % 2
+        for move, side in _MOVES:
             copy(tumour.parameters, scratch.saved)
-            log_jacobian = _propose(rng, tumour, rate, move, side, information)
+            log_jacobian = _propose(rng, tumour, data, rate, move, side, errors, scratch.fit)
             refresh_called(tumour, data, rate, listing)
             new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
             new_entries = entries

@@ -12,8 +12,9 @@ MIX = np.dtype(
         ("doublets", float),  # and that it tries as doublets.
         ("clades", float),  # How many of each move it makes, on average.
         ("subclones", float),
-        ("deletions", float),
         ("origins", float),  # The share of the sweeps that work on a binary tree.
+        ("weights", float),  # The share of those that also draw origins given the branch weights,
+        ("deletions", float),  # and of these, that draw the deletions.
         ("regrafts", float),  # For each branch point.
         ("cuts", float),  # The mean share of the branch points at which regions end.
         ("rates", float),

@@ -49,7 +49,7 @@ from .tumour import Tumour
 
 _NEVER = -1e4
 """The log-odds of what cannot be."""
-_MOST_STEPS = 40
+_MOST_STEPS = 16
 
 
 class RegionNumbers(NamedTuple):

@@ -44,7 +44,6 @@ class LearnedSampler(ABC):
         fp = max(fp, _HOPEFUL_FP * data.learns_rates)
         self.log_odds = np.log((1 - fn) * soft + fn * (1 - soft)) - np.log(fp * soft + (1 - fp) * (1 - soft))
         self.log_odds[soft == 0.5] = 0.0
-        self.tries_starts = len(soft) > 2
 
     @abstractmethod
     def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records: ...

@@ -77,6 +77,15 @@ def _degree(tree: Tree, node: int, dissolved: int) -> int:
 
 
 @routine
+def _draw_arcsine(rng: Generator) -> float:
+    """The logit of the squared sine of a uniform angle."""
+    while True:
+        first, second = (1 - uniform(rng)) ** 2, (1 - uniform(rng)) ** 2
+        if first + second < 1:
+            return math.log(first / second)
+
+
+@routine
 def _weigh_subsets(tree: Tree, n_nodes: int, dissolved: int, scratch: SubcloneScratch) -> None:
     for node in scratch.nodes[:n_nodes]:
         scratch.logits[node] = scratch.log_odds[node] + scratch.fraction_logit[_parent(tree, node, dissolved)]
@@ -107,7 +116,7 @@ def _redraw(
     for inner in tree.order[: tree.n_inner[0]]:
         log_odds[inner] = scratch.log_total[inner] = scratch.one[inner] = scratch.several[inner] = 0.0
         scratch.none[inner] = 1.0
-        scratch.fraction_logit[inner] = 2 * math.log(math.tan(math.pi / 2 * (1 - uniform(rng)) * (1 - 1e-12)))
+        scratch.fraction_logit[inner] = _draw_arcsine(rng) if _degree(tree, inner, dissolved) > 2 else 0.0
     for leaf in range(tree.root):
         if tree.parent[leaf] != tree.nowhere:
             log_odds[leaf] = sums[leaf, mutation]

@@ -8,7 +8,7 @@ from ....kernels.jit import kernel, routine
 from ....kernels.rng import Generator, uniform
 from ..resolving import NONE, Polytomies, new_polytomies
 from ..tempering import Sweeps, rounded, trade
-from .binary import BinaryTree, condense, draw_binary_tree, new_binary_tree
+from .binary import BinaryTree, condense, draw_binary_tree, draw_weights, new_binary_tree
 from .cells import move_cells, move_clades
 from .concentrations import Occupancy, move_concentrations, new_occupancy
 from .data import Data
@@ -24,7 +24,7 @@ from .errors import (
     new_errors,
 )
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
-from .origins import draw_branches, draw_strays, reweigh_strays
+from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .records import Output
@@ -80,10 +80,11 @@ def sweep(
     inverse_temperature: float,
     mix: Records,
     settled: bool,
+    weighs: bool,
     data: Data,
     space: Workspace,
 ) -> float:
-    """Sweep one replica in place, and return its log-likelihood."""
+    """Sweep one replica in place, and return its log-likelihood if it `weighs`."""
     tumour, errors, listing, binary = space.tumour, space.errors, space.listing, space.binary
     rows = binary.sums
     load_tumour(tumour, state, parameters)
@@ -97,15 +98,21 @@ def sweep(
     split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
     n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)
-    summed = uniform(rng) < mix.origins
-    if summed and settled and uniform(rng) < mix.deletions:
-        draw_deletions(rng, tumour, data, binary, n_nodes, listing, space.deletions)
+    summed, concentrations = uniform(rng) < mix.origins, tumour.concentrations
+    weighted = summed and uniform(rng) < mix.weights
+    if weighted:
+        draw_weights(rng, binary, n_nodes, data.n_mutations, concentrations)
+        if settled and uniform(rng) < mix.deletions:
+            draw_deletions(rng, tumour, data, binary, n_nodes, listing, space.deletions)
     erase_deleted(tumour, binary, n_nodes)
-    if summed:
+    if weighted:
         draw_branches(rng, binary, n_nodes, data.n_mutations, listing)
         if n_nodes > 1:
-            reweigh_strays(rng, binary, n_nodes, data.n_mutations, tumour.concentrations)
+            reweigh_strays(rng, binary, n_nodes, data.n_mutations, concentrations)
         draw_strays(rng, binary, data.n_mutations)
+    if summed:
+        redraw_origins(rng, binary, n_nodes, data.n_mutations, concentrations, listing)
+        draw_weights(rng, binary, n_nodes, data.n_mutations, concentrations)
         cut_share = mix.cuts * (0.25 + 1.5 * uniform(rng))
         rearrange_regions(rng, tumour, binary, n_nodes, cut_share, mix.regrafts, listing, space.region)
         condense(binary, tumour, state[: len(state) - data.n_mutations])
@@ -113,11 +120,15 @@ def sweep(
 
     for _ in range(rounded(rng, mix.concentrations)):
         move_concentrations(rng, tumour, space.occupancy)
-    fill_agreement(tumour, data, errors)
-    count_classes(tumour, listing)
-    for _ in range(rounded(rng, mix.rates)):
+    n_rounds = rounded(rng, mix.rates)
+    if n_rounds or weighs:
+        fill_agreement(tumour, data, errors)
+        count_classes(tumour, listing)
+    for _ in range(n_rounds):
         move_rates(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
     save_tumour(tumour, state, parameters)
+    if not weighs:
+        return 0.0
 
     total = log_listing(data, listing, False)
     for rate in range(2):
@@ -153,6 +164,7 @@ def advance(
                 inverse_temperatures[level],
                 mixes[level],
                 number >= _SETTLING,
+                len(rows) > 1 or (number + 1) % sweeps.thinning == 0,
                 data,
                 space,
             )

@@ -8,9 +8,10 @@ that mutation, and not under the deletion that takes the site.
 Branch weights, the shares of doublets and of deleted sites, and the order within polytomies are summed out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints, signed
 from ....kernels.jit import inline, routine
@@ -82,7 +83,7 @@ def save_tumour(tumour: Tumour, state: Indices, parameters: Floats) -> None:
 
 
 @routine
-def copy(source: Floats, target: Floats) -> None:
+def copy(source: NDArray[Any], target: NDArray[Any]) -> None:
     for index in range(len(source)):
         target[index] = source[index]
 

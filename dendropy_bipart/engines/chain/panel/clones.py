@@ -12,6 +12,7 @@ import numpy as np
 from ....kernels.arrays import Ints
 from ....kernels.jit import inline, routine
 from ..learned.priors import INNER, LEAF, TRUNK
+from ..learned.tumour import copy
 from ..resolving import NONE
 
 FREE = -2
@@ -116,14 +117,12 @@ def refresh(clones: Clones) -> None:
 
 @routine
 def remember(clones: Clones) -> None:
-    for index in range(len(clones.record)):
-        clones.saved[index] = clones.record[index]
+    copy(clones.record, clones.saved)
 
 
 @routine
 def restore(clones: Clones) -> None:
-    for index in range(len(clones.record)):
-        clones.record[index] = clones.saved[index]
+    copy(clones.saved, clones.record)
     refresh(clones)
 
 

@@ -16,7 +16,7 @@ from ..resolving import NONE
 from .clones import Clones, genotype_word, remember, restore
 from .data import PanelData
 from .prior import Prior, log_tree
-from .rewiring import propose_nodes
+from .rewiring import propose_nodes, redraw_idle_sites
 
 
 class Groups(NamedTuple):
@@ -83,7 +83,10 @@ def move_nodes(
     """At most `most` Metropolis steps."""
     n_nodes, current = clones.n_nodes[0], log_tree(clones, data, prior)
     _log_gain(clones, groups, True)
-    for _ in range(min(most, 4 * n_nodes * (n_nodes - 1))):
+    for step in range(min(most, 4 * n_nodes * (n_nodes - 1))):
+        if losses and step % (2 * n_nodes) == 0 and clones.n_sites[-1] < data.n_mutations:
+            redraw_idle_sites(rng, clones, data.deletion_prior)
+            current = log_tree(clones, data, prior)
         remember(clones)
         log_ratio = propose_nodes(rng, clones, losses)
         if log_ratio > -math.inf:

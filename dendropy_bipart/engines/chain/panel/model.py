@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,12 @@ from ..learned.priors import CELL, N_DELETIONS
 from ..learned.records import TRACE, Output
 from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
 from ..model import Costs, Round, Run
-from ..summed.ladder import new_ladder, new_replicas, space_levels
+from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
 from ..summed.mixture import MOST_MUTATIONS
 from .clones import most_nodes
 from .data import new_panel_data
 from .lanes import LANES
+from .panel import count_rates
 from .records import MIX
 from .result import PanelPosterior
 from .sweep import advance, new_workspace
@@ -29,6 +31,7 @@ _SEARCHED_CELLS = 3000
 """A sweep of fewer cells is repeated, until it has cost as much as one of so many."""
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
+_STEPS, _PASSES = 32, 4
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
 
@@ -51,38 +54,24 @@ class PanelModel(LearnedSampler):
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
         self._samples: dict[int, tuple[Ints, Any, Any]] = {}
         self._n_calls = np.count_nonzero(self.log_odds > 0, axis=0)
-        data, is_narrow = self._data, n_mutations <= MOST_MUTATIONS
-        self._first_rates = np.concatenate(
-            [
-                (self._n_calls + 0.5) / (n_cells + 1),
-                np.zeros(2 * n_mutations),
-                data.centres,
-                np.repeat([FIRST_SPREAD * data.learns_rates, FIRST_CONCENTRATION], 4),
-            ]
-        )
-        self._levels = space_levels(n_mutations) if is_narrow else np.zeros(0)
-        doublets = data.has_doublets * data.doublet_prior[0] / data.doublet_prior.sum()
-        self._first_ladder = new_replicas(
-            len(self._levels), self._first_rates, n_mutations, data.n_deletions, doublets
-        )
         self._replica = np.dtype(
             [
                 state,
                 ("cell_effects", float, (2, n_cells)),
-                ("parameters", float, self._first_rates.shape),
-                ("ladder", self._first_ladder.dtype, self._first_ladder.shape),
-                ("rows", float, (3**n_mutations if is_narrow else 1,)),
+                ("parameters", float, (count_rates(n_mutations),)),
+                ("ladder", ladder_dtype(n_mutations, self._data.n_deletions)),
             ]
         )
         self._sums_cells = (
             self._data.learns_rates
-            and is_narrow
+            and n_mutations <= MOST_MUTATIONS
             and n_cells >= _MANY_CELLS
             and np.count_nonzero(self._n_calls < _FEW_CALLS) <= 2
         )
-        self.melting_point = 1.0 if self._sums_cells else min(1.0, _FEWEST_CELLS / n_cells)
-        self.tries_starts = not self._sums_cells
-        self.costs = self._costs(n_cells, n_mutations)
+        self.melting_point = min(1.0, _FEWEST_CELLS / n_cells)
+        costs = self._costs(n_cells, n_mutations)
+        ladder = _PASSES * _STEPS * 2000 * (1 + 2**n_mutations / 40) if self._sums_cells else 0
+        self.costs = replace(costs, sweep=costs.sweep + ladder)
 
     @staticmethod
     def _costs(n_cells: int, n_mutations: int) -> Costs:
@@ -115,7 +104,12 @@ class PanelModel(LearnedSampler):
                 known[key] = node = len(known)
                 parent[node], cells[members] = cells[members[0]], node
             place[mutation] = known[key]
-        replica["parameters"], replica["ladder"] = self._first_rates, self._first_ladder
+        replica["parameters"][-10:] = [
+            *data.centres,
+            *[FIRST_SPREAD * data.learns_rates] * 4,
+            *[FIRST_CONCENTRATION] * 4,
+        ]
+        replica["parameters"][: data.n_mutations] = (self._n_calls + 0.5) / (data.n_cells + 1)
         if cooled is not None:
             replica["cell_effects"], spreads = cooled["cell_effects"], np.s_[-8 + CELL : -4 : 2]
             replica["parameters"][spreads] = cooled["parameters"][spreads]
@@ -136,9 +130,9 @@ class PanelModel(LearnedSampler):
         mixes["ridges"], mixes["qualities"], mixes["rates"] = np.multiply((1.0, 0.3, 0.4), data.learns_rates)
         mixes["trunk"] = 0.3 * data.learns_rates
         if self._sums_cells:
-            mixes["trunk"] = 0
-            mixes["summed"], mixes["ladder"] = 32, 4
-            mixes["in_place"], mixes["origins"], mixes["qualities"], mixes["rates"] = 0.05, 0, 0, 0
+            mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
+            mixes["in_place"] = 0.05
+            mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
 
     def _sample(self, thread: int, count: int) -> tuple[Ints, Any, Any]:
@@ -148,8 +142,7 @@ class PanelModel(LearnedSampler):
             others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
             data: Any = next(others, None) or Reference(new_panel_data(self._data, cells))
             rows = np.arange(count) if cells is None else cells
-            ladder = new_ladder(data.value, self._levels)
-            self._samples[thread] = rows, data, Reference(new_workspace(data.value, ladder))
+            self._samples[thread] = rows, data, Reference(new_workspace(data.value))
         return self._samples[thread]
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
@@ -160,10 +153,7 @@ class PanelModel(LearnedSampler):
         state = np.append(halves[:, cells], tree)
         panel.cell_effects[:, :count] = replica["cell_effects"][:, cells]
         panel.rates[:] = replica["parameters"]
-        ladder = space.value.summed.ladder
-        ladder.trees[:], ladder.numbers[:] = replica["ladder"]["tree"], replica["ladder"]["numbers"]
-        ladder.replica_at.sort()
-        ladder.rows.by_code[:] = replica["rows"]
+        load_ladder(space.value.summed.ladder, replica["ladder"])
         by_cell, by_mutation = self._split(run.totals)
         output = Output(
             np.zeros((n_kept, len(state)), state.dtype),
@@ -173,7 +163,7 @@ class PanelModel(LearnedSampler):
             by_mutation,
         )
         least = self._costs(min(n_cells, _SEARCHED_CELLS), n_mutations).sweep
-        repeats = max(1, int(least / self._costs(count, n_mutations).sweep))
+        repeats = 1 if self._sums_cells else max(1, int(least / self._costs(count, n_mutations).sweep))
         advance(run.generator, state, round_.mixes, round_.sweeps, repeats, data, space, output)
         copied = np.arange(n_cells)
         if count < n_cells:
@@ -181,8 +171,6 @@ class PanelModel(LearnedSampler):
         halves[:], tree[:] = state[: 2 * count].reshape(2, -1)[:, copied], state[2 * count :]
         replica["cell_effects"] = panel.cell_effects[:, copied]
         replica["parameters"] = panel.rates
-        replica["ladder"]["tree"] = ladder.trees[ladder.replica_at]
-        replica["ladder"]["numbers"] = ladder.numbers[ladder.replica_at]
-        replica["rows"] = ladder.rows.by_code
+        save_ladder(space.value.summed.ladder, replica["ladder"])
         by_cell[:] = output.cell_rates[:, :n_cells]
         return self._keep(run, output.states if count == n_cells else replica["state"], output)

@@ -36,6 +36,11 @@ class Panel(NamedTuple):
     concentrations: Floats
 
 
+def count_rates(n_mutations: int) -> int:
+    """The length of `rates`."""
+    return 3 * n_mutations + 10
+
+
 def new_panel(data: PanelData) -> Panel:
     clones = new_clones(data.n_mutations, data.n_deletions)
     lengths = [2 * data.calls.shape[1], data.n_mutations, 2 * data.n_mutations, 2, 4, 4]
@@ -63,9 +68,7 @@ def copy_cells(source: Panel, target: Panel) -> None:
     """Their nodes and their effects."""
     for row in range(2):
         copy(source.cell_effects[row], target.cell_effects[row])
-        nodes, copies = source.halves[row], target.halves[row]
-        for cell in range(len(nodes)):
-            copies[cell] = nodes[cell]
+        copy(source.halves[row], target.halves[row])
 
 
 @routine

@@ -14,6 +14,7 @@ from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load, maximum, store, where_bit
+from ..learned.effects import draw_step, propose_spread
 from ..learned.priors import (
     CELL,
     FN,
@@ -23,10 +24,9 @@ from ..learned.priors import (
     log_logit_prior,
     log_spread_prior,
 )
-from ..learned.rates import draw_step
 from ..learned.tumour import copy
 from ..resolving import NONE
-from .cell_effects import CellFit, fit_cells, new_cell_fit, propose_effects, propose_spread
+from .cell_effects import CellFit, fit_cells, fit_of, new_cell_fit, propose_effects
 from .data import PanelData
 from .entries import (
     Entries,
@@ -144,7 +144,7 @@ def _move_cells(
     fit_cells(panel, data, entries, scratch.fit)
     fill_by_cell(data, entries, scratch.before)
     for rate in range(2):
-        propose_effects(rng, panel, data, rate, log_ratios[rate], scratch.fit)
+        propose_effects(rng, panel, data, rate, log_ratios[rate], fit_of(scratch.fit, rate))
     fill_cell_odds(panel, entries)
     fill_by_cell(data, entries, scratch.after)
     for block in range(log_ratios.size // LANES):
@@ -212,7 +212,11 @@ def _move_all(
         scratch.targets[rate] = _log_target(panel, data, entries, rate, scratch.columns_before)
         information, log_jacobian = scratch.n_errors[rate].sum(), 0.0
         if move == _CELL_SPREAD:
-            log_jacobian = propose_spread(rng, panel, data, rate, scratch.fit)
+            effects, fit = panel.cell_effects[rate, : data.n_cells], fit_of(scratch.fit, rate)
+            panel.spreads[rate, CELL], shift, log_jacobian = propose_spread(
+                rng, effects, data.centres[rate], saved.spreads[rate, CELL], fit
+            )
+            panel.logits[rate] += shift
         elif move == _SHIFT:
             panel.logits[rate] += draw_step(rng, 1.0, information)
         else:

@@ -4,8 +4,8 @@ import numpy as np
 
 MIX = np.dtype(
     [
-        ("summed", float),  # The steps that a sweep makes with all cells summed out.
-        ("ladder", float),  # The passes that it makes over the ladder; an even number.
+        ("ladder", float),  # The passes that a sweep makes over the ladder, an even number,
+        ("summed", float),  # and the steps of a pass at each level, with all cells summed out.
         ("in_place", float),  # The share of the sweeps that make the moves down to "qualities",
         ("cells", float),  # how often those place every cell anew, on average,
         ("doublets", float),  # and the share of them that draw which cells are doublets.

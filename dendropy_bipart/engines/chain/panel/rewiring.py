@@ -7,6 +7,7 @@ Each turns over a *path*, from a node up to one of its ancestors, and derives th
 
 import math
 
+from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, uniform
 from ..resolving import NONE
@@ -102,3 +103,29 @@ def propose_nodes(rng: Generator, clones: Clones, losses: bool) -> float:
     return (
         -math.inf if derives and log_ratio > -math.inf and not _is_plain(clones, top, handle) else log_ratio
     )
+
+
+@inline
+def _is_idle(clones: Clones, mutation: int, node: int) -> bool:
+    """Whether the loss of the site there would change no genotype."""
+    return not (has_bit(clones.arisen, node, mutation) or is_under(clones, clones.place[mutation], node))
+
+
+@routine
+def redraw_idle_sites(rng: Generator, clones: Clones, prior: Floats) -> None:
+    """Which sites the deletions take to no effect; none loses its last. A path with such a site cannot be turned.
+
+    `prior` has the weights of a deletion and of the sites that are spared.
+    """
+    n_sites, places, spared = clones.n_sites, clones.place[len(clones.deletion) :], len(clones.n_sites) - 1
+    for mutation, chosen in enumerate(clones.deletion):
+        if chosen == spared or (n_sites[chosen] > 1 and _is_idle(clones, mutation, places[chosen])):
+            n_sites[chosen] -= 1
+            total, chosen = n_sites[spared] + prior[1], spared
+            for deletion, node in enumerate(places):
+                if node != NONE and _is_idle(clones, mutation, node):
+                    total += n_sites[deletion] + prior[0]
+                    chosen = deletion if uniform(rng) * total < n_sites[deletion] + prior[0] else chosen
+            clones.deletion[mutation] = chosen
+            n_sites[chosen] += 1
+    refresh(clones)

@@ -9,9 +9,7 @@ from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrati
 from ..learned.priors import STRAY
 from ..learned.records import Output
 from ..resolving import NONE
-from ..summed.ladder import Ladder
-from ..summed.move import SummedScratch, merge_rows, move_summed, new_summed_scratch
-from ..summed.rows import list_rows
+from ..summed.move import SummedScratch, move_summed, new_summed_scratch, prepare_ladder
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
 from .clones import kind_of
@@ -54,7 +52,7 @@ class Workspace(NamedTuple):
     occupancy: Occupancy
 
 
-def new_workspace(data: PanelData, ladder: Ladder) -> Workspace:
+def new_workspace(data: PanelData) -> Workspace:
     panel = new_panel(data)
     return Workspace(
         panel=panel,
@@ -67,7 +65,7 @@ def new_workspace(data: PanelData, ladder: Ladder) -> Workspace:
         marks=new_mark_scratch(data, panel.clones),
         ridges=new_ridge_scratch(data, panel),
         rates=new_rate_scratch(data),
-        summed=new_summed_scratch(data, panel, ladder),
+        summed=new_summed_scratch(data, panel),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
@@ -163,9 +161,7 @@ def advance(
     for number in range(sweeps.first, sweeps.stop):
         load_panel(panel, state)  # It numbers the nodes afresh, so where a round ends makes no difference.
         if mixes[0].summed and number == sweeps.first:
-            if not number:
-                merge_rows(rng, panel, data, mixes[0].doublets > 0, space.summed)
-            list_rows(space.summed.ladder.rows)
+            prepare_ladder(rng, panel, data, mixes[0].doublets > 0, number == 0, space.summed)
         for _ in range(repeats):
             _sweep(rng, mixes[0], data, space)
         save_panel(panel, state)

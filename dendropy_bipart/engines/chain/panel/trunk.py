@@ -9,10 +9,11 @@ import math
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.variates import normal
+from ..learned.effects import approximate, carry_effects
 from ..learned.priors import CELL, FN, MUTATION, STRAY, TRUNK
 from ..learned.tumour import copy
 from ..resolving import NONE
-from .cell_effects import approximate, carry_effects, fit_cells
+from .cell_effects import fit_cells
 from .clones import refresh
 from .data import PanelData
 from .entries import Entries, fill_cell_odds, fill_genotypes, fill_mutation_odds, list_on_tree
@@ -83,8 +84,8 @@ def move_trunk(
             )
             _refresh_entries(panel, data, entries)
         fit_cells(panel, data, entries, scratch.fit)
-        approximate(data, FN, panel.spreads[FN, CELL], row, scratch.fit)
-    log_jacobian = carry_effects(panel, data, FN, scratch.fit)
+        approximate(data.centres[FN], panel.spreads[FN, CELL], row, scratch.fit.fn)
+    log_jacobian = carry_effects(panel.cell_effects[FN, : data.n_cells], scratch.fit.fn)
     if not accept(rng, _log_target(panel, data, prior, entries, mutation, scratch) + log_jacobian - before):
         clones.place[mutation] = old
         copy(scratch.saved.parameters, panel.parameters)

@@ -29,7 +29,6 @@ class PublishedModel:
 
     def __init__(self, log_odds: Floats, assume: Collection[str] = ()) -> None:
         self._given, self.log_odds, self.melting_point = log_odds, finite(log_odds), melting_point(log_odds)
-        self.tries_starts = len(log_odds) > 2
         self.probed: Probed | None = self
         self._n_cells = len(log_odds)
         self._data, self._nowhere = new_data(self.log_odds), node_limit(*log_odds.shape)

@@ -6,22 +6,25 @@ the coldest only offers its state to the chain, which takes it by a Metropolis t
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....kernels.arrays import Floats, Ints, Records
 from ....kernels.jit import routine
 from ....kernels.rng import Generator
 from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrations
 from ..learned.priors import INNER, STRAY, TRUNK
-from ..panel.clones import FREE, most_nodes, refresh
+from ..learned.tumour import copy
+from ..panel.clones import most_nodes, refresh
 from ..panel.data import PanelData
 from ..panel.marks import MarkScratch
-from ..panel.panel import Panel, new_panel
+from ..panel.panel import Panel, count_rates, new_panel
 from ..panel.prior import Prior, fill_rising
 from ..resolving import NONE
 from ..tempering import trade
+from .mixture import MOST_MUTATIONS
 from .rows import Rows, new_rows
 from .steps import StepScratch, make_steps, n_leaves_of
 
@@ -33,7 +36,7 @@ class Ladder(NamedTuple):
     inverse_temperatures: Floats
     trees: Ints
     numbers: Floats
-    """By replica, as in `new_replicas`."""
+    """By replica: `parent`, `place` and `deletion` of its `Clones`; its shares, and `rates` of its `Panel`."""
     replica_at: Ints
     log_likelihoods: Floats
     tally: Floats
@@ -43,43 +46,61 @@ class Ladder(NamedTuple):
     """These three are of the replica in hand."""
 
 
-def space_levels(n_mutations: int) -> Floats:
-    """Inverse temperatures. The more numbers the data fix, the closer they must lie for trades to succeed."""
-    n_fixed = min(2**n_mutations - 1, 2 * n_mutations + 2)
-    return np.exp(-_GAP / math.sqrt(n_fixed) * np.arange(_LEVELS))
-
-
-def new_replicas(
-    n_levels: int, rates: Floats, n_mutations: int, n_deletions: int, doublets: float
-) -> Records:
-    """With every mutation on the trunk. A `tree` is the nodes' parents, the marks' places and the sites' deletions;
-    the `numbers` are the shares, and then the `rates` of a `Panel`."""
-    room = most_nodes(n_mutations, n_deletions) + 2
-    tree = np.repeat([NONE, FREE, 0, NONE, n_deletions], [1, room - 1, n_mutations, n_deletions, n_mutations])
-    numbers = np.concatenate([np.repeat([1, 0, doublets], [1, room - 2, 1]), rates])
-    return np.array(
-        [(tree, numbers)] * n_levels, [("tree", int, tree.shape), ("numbers", float, numbers.shape)]
+def ladder_dtype(n_mutations: int, n_deletions: int) -> np.dtype[Any]:
+    """What is kept of a ladder between rounds. All is 0 until it has been started."""
+    room, is_narrow = most_nodes(n_mutations, n_deletions) + 2, n_mutations <= MOST_MUTATIONS
+    n_levels = _LEVELS if is_narrow else 1
+    return np.dtype(
+        [
+            ("trees", np.int64, (n_levels, room + 2 * n_mutations + n_deletions)),
+            ("numbers", float, (n_levels, room + count_rates(n_mutations))),
+            ("rows", float, (3**n_mutations if is_narrow else 1,)),
+        ]
     )
 
 
-def new_ladder(data: PanelData, inverse_temperatures: Floats) -> Ladder:
-    panel, n_levels = new_panel(data), len(inverse_temperatures)
-    replicas = new_replicas(n_levels, panel.rates, data.n_mutations, data.n_deletions, 0.0)
+def new_ladder(data: PanelData) -> Ladder:
+    """The more numbers the data fix, the closer the levels must lie for trades to succeed."""
+    panel, kept = new_panel(data), np.zeros((), ladder_dtype(data.n_mutations, data.n_deletions))
+    n_levels, n_fixed = len(kept["trees"]), min(2**data.n_mutations - 1, 2 * data.n_mutations + 2)
     return Ladder(
-        inverse_temperatures=inverse_temperatures,
-        trees=replicas["tree"].copy(),
-        numbers=replicas["numbers"].copy(),
+        inverse_temperatures=np.exp(-_GAP / math.sqrt(n_fixed) * np.arange(n_levels)),
+        trees=kept["trees"].copy(),
+        numbers=kept["numbers"].copy(),
         replica_at=np.arange(n_levels),
         log_likelihoods=np.zeros(n_levels),
         tally=np.zeros((n_levels, 1, 2)),
         panel=panel,
-        rows=new_rows(data.n_mutations if n_levels else 0),
+        rows=new_rows(data.n_mutations if n_levels > 1 else 0),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
 
+def load_ladder(ladder: Ladder, kept: Records) -> None:
+    ladder.trees[:], ladder.numbers[:], ladder.rows.by_code[:] = kept["trees"], kept["numbers"], kept["rows"]
+    ladder.replica_at.sort()
+
+
+def save_ladder(ladder: Ladder, kept: Records) -> None:
+    kept["trees"], kept["numbers"] = ladder.trees[ladder.replica_at], ladder.numbers[ladder.replica_at]
+    kept["rows"] = ladder.rows.by_code
+
+
 @routine
-def _swap(first: Floats, second: Floats) -> None:
+def start_ladder(panel: Panel, shares: Floats, ladder: Ladder) -> None:
+    """Every level gets a copy of the panel's state."""
+    clones = panel.clones
+    for replica in range(len(ladder.trees)):
+        tree, numbers = ladder.trees[replica], ladder.numbers[replica]
+        copy(clones.parent, tree)
+        copy(clones.place, tree[len(shares) :])
+        copy(clones.deletion, tree[len(shares) + len(clones.place) :])
+        copy(shares, numbers)
+        copy(panel.rates, numbers[len(shares) :])
+
+
+@routine
+def _swap(first: NDArray[Any], second: NDArray[Any]) -> None:
     for index in range(len(first)):
         first[index], second[index] = second[index], first[index]
 

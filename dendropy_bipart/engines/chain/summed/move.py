@@ -1,6 +1,7 @@
-"""The move: merge the rows, make Metropolis steps and trade with the ladder, and draw the cells.
+"""The move: let the ladder offer a tree, shares and rates, and then draw all cells.
 
-One test at the end puts the steps' stand-in for the prior right.
+The offer is tested on the likelihood of the cells, against that of the merged rows. A second test, once the cells
+are drawn, puts the stand-in for the prior right.
 """
 
 import math
@@ -19,10 +20,10 @@ from ..panel.data import PanelData
 from ..panel.marks import MarkScratch
 from ..panel.panel import Panel, copy_cells, recount
 from ..panel.prior import Prior, fill_rising, log_branch, log_listing, log_off_nodes
-from .ladder import Ladder, climb, exchange
+from .ladder import Ladder, climb, exchange, new_ladder, start_ladder
 from .mixture import DOUBLETS, fill_chances, fill_mixture
 from .restoring import Draws, draw_cells, new_draws
-from .rows import draw_rows, log_rows
+from .rows import draw_rows, list_rows, log_rows
 from .signals import Signals, draw_signals, log_cells, new_signals
 from .steps import StepScratch, log_stand_in, new_step_scratch
 
@@ -38,7 +39,8 @@ class SummedScratch(NamedTuple):
     """From before the move: the record of the clones, and the coldest replica."""
 
 
-def new_summed_scratch(data: PanelData, panel: Panel, ladder: Ladder) -> SummedScratch:
+def new_summed_scratch(data: PanelData, panel: Panel) -> SummedScratch:
+    ladder = new_ladder(data)
     steps = new_step_scratch(data, panel, len(ladder.rows.totals))
     return SummedScratch(
         signals=new_signals(data, len(steps.mixture.chances)),
@@ -78,15 +80,20 @@ def _draw_shares(rng: Generator, panel: Panel, data: PanelData, has_doublets: bo
 
 
 @routine
-def merge_rows(
-    rng: Generator, panel: Panel, data: PanelData, has_doublets: bool, scratch: SummedScratch
+def prepare_ladder(
+    rng: Generator, panel: Panel, data: PanelData, has_doublets: bool, afresh: bool, scratch: SummedScratch
 ) -> None:
-    """Give the ladder rows that suit the present state."""
-    mixture = scratch.steps.mixture
-    _draw_shares(rng, panel, data, has_doublets, mixture.shares)
-    fill_mixture(panel, data, mixture)
-    fill_chances(panel, False, mixture)
-    draw_rows(rng, data, mixture.chances, scratch.signals, scratch.ladder.rows)
+    """For a round of sweeps. If it is new or `afresh`, it gets rows that suit the present state."""
+    mixture, rows = scratch.steps.mixture, scratch.ladder.rows
+    is_new = not rows.by_code.sum()
+    if is_new or afresh:
+        _draw_shares(rng, panel, data, has_doublets, mixture.shares)
+        if is_new:
+            start_ladder(panel, mixture.shares, scratch.ladder)
+        fill_mixture(panel, data, mixture)
+        fill_chances(panel, False, mixture)
+        draw_rows(rng, data, mixture.chances, scratch.signals, rows)
+    list_rows(rows)
 
 
 @routine
@@ -109,7 +116,7 @@ def move_summed(
     marks: MarkScratch,
     scratch: SummedScratch,
 ) -> None:
-    """The rows must be listed."""
+    """The ladder must have been prepared."""
     clones, mixture, ladder = panel.clones, scratch.steps.mixture, scratch.ladder
     climb(rng, data, prior, mix, ladder, marks, scratch.steps)
     tree, numbers = ladder.trees[ladder.replica_at[0]], ladder.numbers[ladder.replica_at[0]]

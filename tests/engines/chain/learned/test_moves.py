@@ -10,11 +10,11 @@ from .cases import CASES, DOUBLETS, FIVE, LOSSY, largest_score, marginals, model
 from .running import mix_of, run_moves
 
 # No move reaches every state alone, so each gets as little help as will do.
-HELP = {"origins": 0.3, "deletions": 1}
+HELP = {"origins": 0.3, "weights": 1}
 MIXES = {
     "cells": HELP | {"cells": 1},
     "clades": HELP | {"clades": 6},
-    "regrafts": {"origins": 1, "deletions": 0.3, "regrafts": 2, "cuts": 0.2},
+    "regrafts": {"origins": 1, "weights": 0.3, "regrafts": 2, "cuts": 0.2},
     "subclones": HELP | {"subclones": 4},
 }
 
@@ -23,9 +23,7 @@ def states_of(case, mix, sweeps=160_000):
     model = model_of(case, LearnedModel)
     replica = model.first_replica()
     replica["parameters"][6:10] = case.concentrations
-    mix = mix_of(
-        **mix | {"doublets": 0.6 * case.doublets, "deletions": mix["deletions"] * (case.n_deletions > 0)}
-    )
+    mix = mix_of(**mix | {"doublets": 0.6 * case.doublets, "deletions": 1.0 * (case.n_deletions > 0)})
     return run_moves(model, replica, mix, sweeps + 1000, seed=1, power=case.power)[0]["state"][1000:]
 
 

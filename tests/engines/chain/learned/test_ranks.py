@@ -14,7 +14,7 @@ from .running import run_moves
 N_CELLS, N_MUTATIONS, N_DELETIONS = 5, 18, 3
 GUESSES = (0.15, 0.03)
 DOUBLET_PRIOR, DELETION_PRIOR = (1.0, 4.0), (0.4, 4.0)
-N_TUMOURS, N_DRAWS, THINNING = 1000, 15, 20
+N_TUMOURS, N_DRAWS, THINNING = 1000, 7, 60
 
 
 def truncated(draw, low, high):
@@ -98,8 +98,8 @@ def draws_for(calls, seed):
     model = LearnedModel(soft, data=data)
     mix = model.mixes(None, annealing=False)
     kept = run_moves(
-        model, model.first_replica(), mix, (N_DRAWS + 5) * THINNING, seed=seed, thinning=THINNING
-    )[0][5:]
+        model, model.first_replica(), mix, (N_DRAWS + 2) * THINNING, seed=seed, thinning=THINNING
+    )[0][2:]
     nowhere, states = node_limit(2 * N_CELLS, N_MUTATIONS + N_DELETIONS), kept["state"]
     origins = states[:, nowhere : nowhere + N_MUTATIONS]
     return {name: kept["trace"][name] for name in kept["trace"].dtype.names} | {

@@ -43,7 +43,6 @@ def test_each_move_samples_the_literal_posterior(name, move):
     model = model_of(case, PanelModel)
     replica = model.first_replica()
     replica["parameters"][-4:] = case.concentrations
-    replica["ladder"]["numbers"][:, -4:] = case.concentrations
     for key, amount in (MIXES[move] | {"doublets": case.doublets}).items():
         mix[key] = amount
     states = run_moves(model, replica, mix, 201_000, seed=1)[0]["state"][1000:]
