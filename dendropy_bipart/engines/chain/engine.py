@@ -28,6 +28,8 @@ _LEAST_NANOSECONDS = 5e8
 _STATE_BYTES = 3e8
 """What kept states may take, unless the precision needs more of them."""
 _FAIR_STATES = 4000
+_CELL_NANOSECONDS, _ENTRY_NANOSECONDS, _SAVED_BYTE_NANOSECONDS = 40_000, 1000, 10
+"""What it takes to make a result, however few the states are; and to write a checkpoint."""
 _OVERTIME = 2.5
 """Seconds that the last estimates may take after the time is up."""
 
@@ -96,8 +98,8 @@ class _Sampler:
         self._model, self._sets, self._costs, self._most_states = model, sets, model.costs, most_states
         self._settings, self._team, self._control = settings, team, control
         self._warm_up = WarmUp(model, tree)
-        self._reserve = min(max(self._seconds_for(_FAIR_STATES) - _OVERTIME, 0.0), settings.seconds / 4)
-        """Sampling stops so much early, if estimates from a fair number of states are slow to take."""
+        n_cells, n_mutations = model.log_odds.shape
+        self._closing_seconds = 1e-9 * n_cells * (_CELL_NANOSECONDS + _ENTRY_NANOSECONDS * n_mutations)
         self._wanted = 0.0
         """The sweeps that the last check predicted."""
 
@@ -114,7 +116,7 @@ class _Sampler:
         return chain
 
     def run(self, chain: Chain, runner: Runner) -> ChainPosterior | None:
-        while self._control.seconds_left > self._reserve:
+        while self._control.seconds_left > self._reserve(chain):
             self._report(chain)
             if chain.sweeps < chain.length:
                 seconds = min(_ROUND_SECONDS, self._control.seconds_left)
@@ -128,7 +130,7 @@ class _Sampler:
             elif chain.length == 0:
                 self._plan_first_check(chain)
             elif (
-                self._affordable_states(self._control.seconds_left - self._reserve + _OVERTIME / 2)
+                self._affordable_states(self._control.seconds_left - self._reserve(chain) + _OVERTIME / 2)
                 < chain.kept_log_weights.size
             ):
                 break
@@ -143,7 +145,7 @@ class _Sampler:
 
     def unfinished(self, chain: Chain) -> ChainPosterior:
         """Judge what there is, from few enough states that little more time passes."""
-        allowed = _OVERTIME + self._control.seconds_left
+        allowed = max(_OVERTIME + self._control.seconds_left - self._closing_seconds, _OVERTIME / 2)
         step = math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
         posterior = self._judge(chain, step, whole=True)[0]
         if not posterior.sweeps:
@@ -151,6 +153,12 @@ class _Sampler:
             sampling = LEAST_SWEEPS * len(chain.inverse_temperatures) / chain.n_swept
             posterior.more_seconds = max(1.0, (left + sampling) * self._pace(chain))
         return posterior
+
+    def _reserve(self, chain: Chain) -> float:
+        """Sampling stops so much early, if a result from a fair number of states is slow to make."""
+        saving = 1e-9 * _SAVED_BYTE_NANOSECONDS * chain.kept.nbytes if self._control.checkpoints else 0.0
+        seconds = self._closing_seconds + self._seconds_for(_FAIR_STATES) + saving
+        return min(max(seconds - _OVERTIME, 0.0), self._settings.seconds / 4)
 
     def _seconds_for(self, n_states: float) -> float:
         return 2e-9 * self._costs.measure * n_states / self._team.threads

@@ -27,12 +27,8 @@ def bottom_up_matrix(log_odds: Floats, position: float, rng: np.random.Generator
     weights = np.round(4 * emphasis * rng.exponential(size=len(emphasis)))
     chosen = rng.permutation(n_cells)[:_MOST_CELLS]
     weighted = (calls[chosen] * weights).T
-    nearest = np.concatenate(
-        [
-            (2 * part @ weighted - weighted.sum(axis=0)).argmax(axis=1)
-            for part in np.array_split(calls, 1 + n_cells // 2000)
-        ]
-    )
+    parts = np.array_split(calls - 0.5, 1 + n_cells // 250)
+    nearest = np.concatenate([(part @ weighted).argmax(axis=1) for part in parts])
     nearest[chosen], shared = np.arange(len(chosen)), calls[chosen] @ weighted
     distances = shared.max() - shared[np.triu_indices(len(chosen), 1)]
     merges = linkage(distances, "average")[:, :2].astype(np.int64)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -37,12 +36,12 @@ def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, w
 
 
 def _reported(posterior: ChainPosterior, sets: CellSets | None) -> Iterator[Average]:
-    findings = posterior.findings.judged()
-    yield from islice(findings, 3)
+    """The cheapest first."""
+    yield from posterior.findings.judged_order()
     sets = posterior.consensus().sets() if sets is None else sets
     summaries, clades = posterior.estimator.summaries(sets), ~sets.trivial
     yield from (summaries.probability, summaries.support.at(clades), summaries.transfer.at(clades))
-    yield from findings
+    yield from posterior.findings.judged_clones()
 
 
 def _discord(posterior: ChainPosterior) -> float:

@@ -41,9 +41,11 @@ class Finder:
     def _carried(self) -> Average:
         return average_carried(self._kept).pooled(self._kept.n_runs)
 
-    def judged(self) -> Iterator[Average]:
-        """All that the verdict covers, the cheapest first."""
-        yield from self._order
+    def judged_order(self) -> list[Average]:
+        return self._order
+
+    def judged_clones(self) -> Iterator[Average]:
+        """With the order, this is all that the verdict covers."""
         yield self._clones.support
         yield self._clones.mutations.at(self._clones.outline.of_mutation != NO_CLONE)
         yield self._clones.cells.pooled(self._kept.n_runs)

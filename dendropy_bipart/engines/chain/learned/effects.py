@@ -17,6 +17,7 @@ from .priors import LEAST_SPREAD
 
 _STEP = 2.0
 """The mean length of a step, in standard deviations of its target."""
+_LEAPS = 0.15
 _MOST_INFORMATION = 4.0
 """An effect known more closely says little more about the spread."""
 
@@ -37,9 +38,16 @@ def new_fit(count: int) -> Fit:
 
 @inline
 def draw_step(rng: Generator, spread: float, information: float) -> float:
-    """Never near 0: such steps would be accepted and achieve nothing."""
-    step = 2 * uniform(rng) - 1
-    return _STEP * (step + math.copysign(0.5, step)) * spread / math.sqrt(1 + information * spread**2)
+    """Never near 0: such steps would be accepted and achieve nothing.
+
+    Some are longer, up to the width of the prior. With millions of entries a run would else creep to its rates.
+    """
+    step, narrowing, share = (
+        2 * uniform(rng) - 1,
+        math.sqrt(1 + information * spread**2),
+        uniform(rng) / _LEAPS,
+    )
+    return _STEP * (step + math.copysign(0.5, step)) * spread / (narrowing**share if share < 1 else narrowing)
 
 
 @inline
