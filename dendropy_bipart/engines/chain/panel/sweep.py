@@ -9,7 +9,7 @@ from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrati
 from ..learned.priors import STRAY
 from ..learned.records import Output
 from ..resolving import NONE
-from ..summed.move import SummedScratch, move_summed, new_summed_scratch, prepare_ladder
+from ..summed.move import SummedScratch, move_summed, new_summed_scratch
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
 from .clones import kind_of
@@ -160,8 +160,6 @@ def advance(
     panel, n_kept = space.panel, 0
     for number in range(sweeps.first, sweeps.stop):
         load_panel(panel, state)  # It numbers the nodes afresh, so where a round ends makes no difference.
-        if mixes[0].summed and number == sweeps.first:
-            prepare_ladder(rng, panel, data, mixes[0].doublets > 0, number == 0, space.summed)
         for _ in range(repeats):
             _sweep(rng, mixes[0], data, space)
         save_panel(panel, state)

@@ -2,7 +2,7 @@
 
 Among thousands of cells the posterior is a thin, curved sheet in several parts. Heat acts as fewer cells would, and
 thickens it. The levels follow the stand-in prior and the merged rows, so none is the posterior itself:
-the coldest only offers its state to the chain, which takes it by a Metropolis test.
+they only offer their states to the chain, which trades by a Metropolis test.
 """
 
 import math
@@ -25,7 +25,7 @@ from ..panel.prior import Prior, fill_rising
 from ..resolving import NONE
 from ..tempering import trade
 from .mixture import MOST_MUTATIONS
-from .rows import Rows, new_rows
+from .rows import Rows, merge_rows
 from .steps import StepScratch, make_steps, n_leaves_of
 
 _LEVELS, _GAP = 4, 1.8
@@ -40,10 +40,10 @@ class Ladder(NamedTuple):
     replica_at: Ints
     log_likelihoods: Floats
     tally: Floats
-    panel: Panel
     rows: Rows
+    panel: Panel
     occupancy: Occupancy
-    """These three are of the replica in hand."""
+    """These two are of the replica in hand."""
 
 
 def ladder_dtype(n_mutations: int, n_deletions: int) -> np.dtype[Any]:
@@ -54,7 +54,6 @@ def ladder_dtype(n_mutations: int, n_deletions: int) -> np.dtype[Any]:
         [
             ("trees", np.int64, (n_levels, room + 2 * n_mutations + n_deletions)),
             ("numbers", float, (n_levels, room + count_rates(n_mutations))),
-            ("rows", float, (3**n_mutations if is_narrow else 1,)),
         ]
     )
 
@@ -71,19 +70,18 @@ def new_ladder(data: PanelData) -> Ladder:
         log_likelihoods=np.zeros(n_levels),
         tally=np.zeros((n_levels, 1, 2)),
         panel=panel,
-        rows=new_rows(data.n_mutations if n_levels > 1 else 0),
+        rows=merge_rows(data.calls[: data.n_mutations * (n_levels > 1), : data.n_cells]),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
 
 def load_ladder(ladder: Ladder, kept: Records) -> None:
-    ladder.trees[:], ladder.numbers[:], ladder.rows.by_code[:] = kept["trees"], kept["numbers"], kept["rows"]
+    ladder.trees[:], ladder.numbers[:] = kept["trees"], kept["numbers"]
     ladder.replica_at.sort()
 
 
 def save_ladder(ladder: Ladder, kept: Records) -> None:
     kept["trees"], kept["numbers"] = ladder.trees[ladder.replica_at], ladder.numbers[ladder.replica_at]
-    kept["rows"] = ladder.rows.by_code
 
 
 @routine

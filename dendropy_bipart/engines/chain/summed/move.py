@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, Records
+from ....kernels.arrays import Floats, Ints, Records, signed
 from ....kernels.jit import routine
-from ....kernels.rng import Generator, accept
+from ....kernels.rng import Generator, accept, uniform
 from ....kernels.variates import log_beta, log_gamma
 from ..learned.concentrations import log_normaliser
 from ..learned.tumour import copy
@@ -23,9 +23,13 @@ from ..panel.prior import Prior, fill_rising, log_branch, log_listing, log_off_n
 from .ladder import Ladder, climb, exchange, new_ladder, start_ladder
 from .mixture import DOUBLETS, fill_chances, fill_mixture
 from .restoring import Draws, draw_cells, new_draws
-from .rows import draw_rows, list_rows, log_rows
+from .rows import log_rows
 from .signals import Signals, draw_signals, log_cells, new_signals
 from .steps import StepScratch, log_stand_in, new_step_scratch
+
+_WARM_OFFERS = 0.2
+"""The share that come from the second level. The rows overrate how poor a poor state is, so that the first level
+would never take one off the chain."""
 
 
 class SummedScratch(NamedTuple):
@@ -36,7 +40,7 @@ class SummedScratch(NamedTuple):
     record: Ints
     tree: Ints
     numbers: Floats
-    """From before the move: the record of the clones, and the coldest replica."""
+    """From before the move: the record of the clones, and the replica that is offered."""
 
 
 def new_summed_scratch(data: PanelData, panel: Panel) -> SummedScratch:
@@ -80,29 +84,14 @@ def _draw_shares(rng: Generator, panel: Panel, data: PanelData, has_doublets: bo
 
 
 @routine
-def prepare_ladder(
-    rng: Generator, panel: Panel, data: PanelData, has_doublets: bool, afresh: bool, scratch: SummedScratch
-) -> None:
-    """For a round of sweeps. If it is new or `afresh`, it gets rows that suit the present state."""
-    mixture, rows = scratch.steps.mixture, scratch.ladder.rows
-    is_new = not rows.by_code.sum()
-    if is_new or afresh:
-        _draw_shares(rng, panel, data, has_doublets, mixture.shares)
-        if is_new:
-            start_ladder(panel, mixture.shares, scratch.ladder)
-        fill_mixture(panel, data, mixture)
-        fill_chances(panel, False, mixture)
-        draw_rows(rng, data, mixture.chances, scratch.signals, rows)
-    list_rows(rows)
-
-
-@routine
-def _log_excess(panel: Panel, data: PanelData, scratch: SummedScratch) -> float:
-    """The likelihood of the cells over that of the rows."""
+def _log_excess(panel: Panel, data: PanelData, power: float, scratch: SummedScratch) -> float:
+    """The likelihood of the cells over that of the rows, at an inverse temperature."""
     mixture = scratch.steps.mixture
     fill_mixture(panel, data, mixture)
     fill_chances(panel, True, mixture)
-    return log_cells(data, mixture.chances, scratch.signals) - log_rows(scratch.ladder.rows, mixture.chances)
+    return log_cells(data, mixture.chances, scratch.signals) - power * log_rows(
+        scratch.ladder.rows, mixture.chances
+    )
 
 
 @routine
@@ -116,20 +105,27 @@ def move_summed(
     marks: MarkScratch,
     scratch: SummedScratch,
 ) -> None:
-    """The ladder must have been prepared."""
     clones, mixture, ladder = panel.clones, scratch.steps.mixture, scratch.ladder
+    if not ladder.numbers[0].any():
+        _draw_shares(rng, panel, data, mix.doublets > 0, mixture.shares)
+        start_ladder(panel, mixture.shares, ladder)
     climb(rng, data, prior, mix, ladder, marks, scratch.steps)
-    tree, numbers = ladder.trees[ladder.replica_at[0]], ladder.numbers[ladder.replica_at[0]]
+    level = signed(uniform(rng) < _WARM_OFFERS)
+    replica, power = ladder.replica_at[level], ladder.inverse_temperatures[level]
+    tree, numbers = ladder.trees[replica], ladder.numbers[replica]
     fill_rising(panel, prior)
     _draw_shares(rng, panel, data, mix.doublets > 0, mixture.shares)
-    before, excess = _log_correction(panel, data, prior, mixture.shares), _log_excess(panel, data, scratch)
+    before, excess = (
+        _log_correction(panel, data, prior, mixture.shares),
+        _log_excess(panel, data, power, scratch),
+    )
     copy_cells(panel, saved)
     copy(panel.rates, saved.rates)
     copy(clones.record, scratch.record)
     copy(tree, scratch.tree)
     copy(numbers, scratch.numbers)
     exchange(panel, mixture.shares, tree, numbers, prior)
-    if not accept(rng, _log_excess(panel, data, scratch) - excess):
+    if not accept(rng, _log_excess(panel, data, power, scratch) - excess):
         exchange(panel, mixture.shares, tree, numbers, prior)
         fill_mixture(panel, data, mixture)
         fill_chances(panel, True, mixture)

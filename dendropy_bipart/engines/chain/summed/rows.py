@@ -1,132 +1,132 @@
 """Merging the rows of a panel.
 
-A soft call's likelihood is the sum of a missing entry's and a plain call's. Drawing one of the two for each leaves
-rows that merge. Their likelihood is that of the cells if no call is in doubt, and else close to it near the state
-that they were drawn under.
+Each mutation's soft calls are rounded to a few *grades*, and equal rows are counted. Their likelihood is that of the
+cells if no call is in doubt, and else close to it.
 
-A row's *code* has a digit in base 3 for each mutation, which is 2 if the entry is missing.
+A row's *code* has a digit for each mutation: 0 for its lowest grade, 1 for its highest, and more for those between.
+A row with a grade between is a mixture of the two that have 0 and 1 in its place.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
+from ....kernels.arrays import Floats, Indices, Ints, pad_columns
 from ....kernels.jit import routine
-from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load
-from ..panel.data import PanelData
 from ..panel.lanes import LANES, lane_sum
-from .signals import Signals, draw_signals
 
-_DRAWS = 8
-"""So many draws of all rows are averaged."""
+_BOUNDS = (
+    (0.002, 0.015, 0.07, 0.2, 0.4, 0.7, 0.93, 0.99),
+    (0.003, 0.03, 0.13, 0.35, 0.7, 0.95),
+    (0.02, 0.25, 0.7, 0.97),
+)
+"""Between grades, the finest first. They lie closer near 0 and 1, where a rare pattern may explain a call."""
+_BASE = len(_BOUNDS[0]) + 1
+_CHEAP = 1500
+"""Rows and mixtures that are allowed however few the cells are."""
 
 
 class Rows(NamedTuple):
-    by_code: Floats
-    """The number of cells. `list_rows` derives the rest from this."""
-    sizes: Ints
-    """How many rows there are, and how many sums."""
-    counts: Floats
-    entries: Indices
-    """By row: its cells, and where its chance is in `chances`."""
-    chances: Floats
+    extremes: Floats
+    """Each mutation's lowest and highest grade."""
     parts: Indices
-    """Those of the patterns come first. Each one after that is the sum of two earlier ones."""
+    weights: Floats
+    """The two entries that each mixture is made of, and the weight of the second."""
+    entries: Indices
+    counts: Floats
+    """By row."""
     totals: Floats
-    """Each mutation's zeros, ones and missing entries."""
-    entry_of: Indices
+    """About how many of each mutation's entries have no signal, and how many have one."""
+    chances: Floats
+    """By entry: the rows with only 0 and 1, by their bits, and then the mixtures."""
     of_row: Floats
 
 
-def new_rows(n_mutations: int) -> Rows:
-    n_codes = 3**n_mutations
+def merge_rows(calls: Floats) -> Rows:
+    """`calls` is mutations by cells. The grades are the finest that cost less than half of what the cells do."""
+    for bounds in _BOUNDS:
+        rows = _merged(calls, bounds)
+        if len(rows.entries) + len(rows.parts) <= max(calls.shape[1] / 2, _CHEAP):
+            break
+    return rows
+
+
+def _grade(calls: Floats, bounds: tuple[float, ...]) -> tuple[Ints, Floats]:
+    """The digit of each of one mutation's calls, and the grade of each digit."""
+    digits = np.array([0, *range(2, len(bounds) + 1), 1])[np.searchsorted(bounds, calls)]
+    # With these weights, rounding leaves the slope of the likelihood by the share of signals as it is.
+    share = 0.05 + 0.9 * np.mean(calls > 0.5)
+    weights = 1 / (share * calls + (1 - share) * (1 - calls))
+    sums, totals = np.bincount(digits, weights * calls, _BASE), np.bincount(digits, weights, _BASE)
+    return digits, np.divide(sums, totals, out=1.0 * (np.arange(_BASE) == 1), where=totals > 0)
+
+
+def _merged(calls: Floats, bounds: tuple[float, ...]) -> Rows:
+    n_mutations = len(calls)
+    places, grades = _BASE ** np.arange(n_mutations), np.zeros((n_mutations, _BASE))
+    by_cell = np.zeros(calls.shape[1], np.int64)
+    for mutation, column in enumerate(calls):
+        digits, grades[mutation] = _grade(column, bounds)
+        by_cell += digits * places[mutation]
+    codes, counts = np.unique(by_cell, return_counts=True)
+
+    needed, mixtures, lows, highs, weights = codes, [], [], [], []
+    for mutation in range(n_mutations - 1, -1, -1):
+        digits, (lowest, highest) = needed // places[mutation] % _BASE, grades[mutation, :2]
+        mixed = digits > 1
+        mixtures.append(needed[mixed])
+        lows.append(needed[mixed] - digits[mixed] * places[mutation])
+        highs.append(lows[-1] + places[mutation])
+        weights.append((grades[mutation, digits[mixed]] - lowest) / (highest - lowest))
+        needed = np.unique(np.concatenate([needed[~mixed], lows[-1], highs[-1]]))
+    patterns = (np.arange(2**n_mutations)[:, None] >> np.arange(n_mutations) & 1) @ places
+    listed = np.concatenate([patterns, *mixtures[::-1]])
+    order = np.argsort(listed)
+
+    def entries_of(*wanted: Ints) -> Indices:
+        return order[np.searchsorted(listed, np.concatenate([codes[:0], *wanted]), sorter=order)].astype(
+            np.uint32
+        )
+
+    lead = 2 * calls - 1
     return Rows(
-        by_code=np.zeros(n_codes),
-        sizes=np.zeros(2, np.int64),
-        counts=aligned_zeros(n_codes + LANES),
-        entries=np.zeros(n_codes, np.uint32),
-        chances=np.zeros(n_codes),
-        parts=np.zeros((n_codes, 2), np.uint32),
-        totals=np.zeros((n_mutations, 3)),
-        entry_of=np.zeros(n_codes, np.uint32),
-        of_row=aligned_zeros(n_codes + LANES),
+        extremes=grades[:, :2].copy(),
+        parts=np.column_stack([entries_of(*lows[::-1]), entries_of(*highs[::-1])]),
+        weights=np.concatenate([np.zeros(0), *weights[::-1]]),
+        entries=entries_of(codes),
+        counts=pad_columns(counts, LANES),
+        totals=np.column_stack([np.maximum(sign * lead, 0).sum(axis=1) for sign in (-1, 1)]),
+        chances=np.zeros(len(listed)),
+        of_row=pad_columns(np.ones(len(codes)), LANES, 1.0),
     )
 
 
 @routine
-def draw_rows(rng: Generator, data: PanelData, chances: Floats, signals: Signals, rows: Rows) -> None:
-    """Fill `by_code`, under these chances of the patterns."""
-    rows.by_code[:] = 0.0
-    for _ in range(_DRAWS):
-        draw_signals(rng, data, chances, signals)
-        for cell in range(data.n_cells):
-            code = 0
-            for mutation in range(data.n_mutations - 1, -1, -1):
-                call, signal = data.calls[mutation, cell], signals.patterns[cell] >> mutation & 1
-                is_missing = uniform(rng) * (call if signal else 1 - call) < min(call, 1 - call)
-                code = 3 * code + (2 if is_missing else call > 0.5)
-            rows.by_code[code] += 1 / _DRAWS
-
-
-@routine
-def _split(code: int) -> tuple[int, int]:
-    """The place value of the first missing entry, or 0 and the row's pattern if none is."""
-    place, bit, pattern = 1, 1, 0
-    while code:
-        if code % 3 == 2:
-            return place, 0
-        pattern, code, place, bit = pattern + code % 3 * bit, code // 3, 3 * place, 2 * bit
-    return 0, pattern
-
-
-@routine
-def list_rows(rows: Rows) -> None:
-    entry_of, n_rows, n_entries = rows.entry_of, 0, 1 << len(rows.totals)
-    entry_of[:] = 0
-    for code in range(len(entry_of) - 1, -1, -1):  # Marks those that are needed.
-        if rows.by_code[code] or entry_of[code]:
-            place = _split(code)[0]
-            entry_of[code] = entry_of[code - place] = entry_of[code - 2 * place] = 1
-    rows.totals[:] = 0.0
-    rows.counts[:] = 0.0
-    rows.of_row[:] = 1.0
-    for code, count in enumerate(rows.by_code):
-        if entry_of[code]:
-            place, entry_of[code] = _split(code)
-            if place:
-                rows.parts[n_entries, 0], rows.parts[n_entries, 1] = (
-                    entry_of[code - place],
-                    entry_of[code - 2 * place],
-                )
-                entry_of[code], n_entries = n_entries, n_entries + 1
-        if count:
-            rows.counts[n_rows], rows.entries[n_rows], n_rows, digits = (
-                count,
-                entry_of[code],
-                n_rows + 1,
-                code,
-            )
-            for mutation in range(len(rows.totals)):
-                rows.totals[mutation, digits % 3], digits = (
-                    rows.totals[mutation, digits % 3] + count,
-                    digits // 3,
-                )
-    rows.sizes[0], rows.sizes[1] = n_rows, n_entries
-
-
-@routine
 def log_rows(rows: Rows, of_patterns: Floats) -> float:
+    """Given the chance of each pattern of signals."""
     chances, parts, entries, of_row = rows.chances, rows.parts, rows.entries, rows.of_row
     for pattern in range(len(of_patterns)):
         chances[pattern] = of_patterns[pattern] + 1e-300
-    for entry in range(np.uint64(len(of_patterns)), np.uint64(rows.sizes[1])):
-        chances[entry] = chances[parts[entry, 0]] + chances[parts[entry, 1]]
-    for row in range(rows.sizes[0]):
+    for mutation in range(len(rows.extremes)):
+        lowest, highest, bit = (
+            rows.extremes[mutation, 0],
+            rows.extremes[mutation, 1],
+            np.uint64(1 << mutation),
+        )
+        for half in range(np.uint64(len(of_patterns) // 2 if lowest > 0 or highest < 1 else 0)):
+            silent = half + (half & ~(bit - np.uint64(1)))
+            without, within = chances[silent], chances[silent + bit]
+            chances[silent] = (1 - lowest) * without + lowest * within
+            chances[silent + bit] = (1 - highest) * without + highest * within
+    mixtures, weights = chances[len(of_patterns) :], rows.weights
+    for index in range(len(weights)):
+        low = chances[parts[index, 0]]
+        mixtures[index] = fma(weights[index], chances[parts[index, 1]] - low, low)
+    for row in range(len(entries)):
         of_row[row] = chances[entries[row]]
     logs = filled(0.0, LANES)
-    for block in range(-(-rows.sizes[0] // LANES)):
+    for block in range(len(of_row) // LANES):
         logs = fma(rough_log(load(of_row, block, LANES)), load(rows.counts, block, LANES), logs)
     return lane_sum(logs)

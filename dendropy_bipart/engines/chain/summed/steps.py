@@ -14,7 +14,7 @@ from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, uniform
 from ..learned.concentrations import log_normaliser
-from ..learned.priors import CELL, INNER, TRUNK, log_spread_prior
+from ..learned.priors import CELL, FN, INNER, TRUNK, log_spread_prior
 from ..learned.tumour import copy
 from ..panel.clones import Clones, refresh, remember, restore
 from ..panel.data import PanelData
@@ -50,7 +50,7 @@ from .rows import Rows, log_rows
 
 _SHARE, _DOUBLETS, _FREQUENCY, _NODES, _STRAY, _ORIGIN, _COMPANY, _SITE = range(8)
 _EFFECT, _CELL_SPREAD, _LEVEL, _SILENT_LEVEL = range(8, 12)
-_KINDS = np.repeat(np.arange(12), [8, 1, 3, 8, 6, 20, 2, 7, 4, 2, 2, 4])
+_KINDS = np.repeat(np.arange(12), [8, 1, 3, 8, 12, 18, 2, 7, 4, 2, 2, 4])
 """One is drawn for each step. Those from `_EFFECT` on change rates."""
 _N_WITHOUT_RATES = int(np.count_nonzero(_KINDS < _EFFECT))
 _FIRST_TEST = 6.0
@@ -137,7 +137,7 @@ def _propose(
     elif kind == _NODES:
         log_ratio = propose_nodes(rng, clones, data.n_deletions > 0)
     elif kind == _STRAY:
-        log_ratio = swap_stray(rng, clones)
+        log_ratio, held = swap_stray(rng, clones), FN
     elif kind < _EFFECT:
         what = ORIGIN if kind == _ORIGIN else COMPANY if kind == _COMPANY else SITE
         log_ratio = shift_marks(rng, clones, what, mixture.shares, marks)
