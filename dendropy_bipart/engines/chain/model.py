@@ -85,6 +85,9 @@ class Model(Protocol):
     def as_kept(self, replicas: Records) -> Records:
         """What would be kept of replicas, with their leading axes."""
 
+    def log_priors(self, kept: Records) -> Floats:
+        """What the prior of their trees would add to the log weights of runs by states."""
+
     def blank_sums(self) -> tuple[Floats, Floats]:
         """One level's tally and one run's totals at the start of a stage."""
 

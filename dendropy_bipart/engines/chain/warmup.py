@@ -93,7 +93,7 @@ class WarmUp:
         elif chain.phase == EXPLORE:
             self._after_exploring(chain)
         elif chain.phase == CROSS:
-            _hand_over(chain)
+            _hand_over(chain, self._model)
             chain.begin(PROBE, self._first_probe, _PROBE_THINNING)
         elif chain.phase == PROBE:
             self._after_probe(chain)
@@ -200,18 +200,20 @@ def _apart(features: Floats) -> float:
     return float((features.mean(axis=1).var(axis=0) / (features.var(axis=(0, 1)) + 0.05)).max())
 
 
-def _hand_over(chain: Chain) -> None:
+def _hand_over(chain: Chain, model: Model) -> None:
     """Give half the runs to the best other starts, and replace any run that does far worse than the best.
 
-    A mode can make up for a lower weight by its breadth, which shows in the spread of its log weight.
+    A mode can make up for a lower weight by its breadth, which shows in the spread of its log weight. Doublets
+    improve the fit at a cost in the prior, so a run must do far worse both with the prior and without it.
     """
     n_runs = chain.n_runs
     states = np.concatenate([chain.replicas[:, 0], chain.settled[n_runs:]])
     logs = np.concatenate([chain.kept_log_weights[:, -_EXPLORE_KEPT:], chain.explored_log_weights[n_runs:]])
-    means = logs.mean(axis=1)
-    fair = means >= means.max() - 30 - 8 * logs.std(axis=1)
+    joint = logs + model.log_priors(np.concatenate([chain.kept[:, -_EXPLORE_KEPT:], chain.explored[n_runs:]]))
+    leads = [values.mean(axis=1) - values.mean(axis=1).max() for values in (logs, joint)]
+    fair = (leads[0] >= -30 - 8 * logs.std(axis=1)) | (leads[1] >= -30 - 8 * joint.std(axis=1))
     cooled, others = np.flatnonzero(fair[:n_runs]), n_runs + np.flatnonzero(fair[n_runs:])
-    others = others[np.argsort(-means[others], kind="stable")]
+    others = others[np.argsort(-np.maximum(*leads)[others], kind="stable")]
     n_others = min(len(others), max(n_runs // 2, n_runs - len(cooled)))
     chosen = np.concatenate([others[:n_others], cooled])
     chain.replicas[:, 0] = states[np.resize(chosen, n_runs)]

@@ -46,7 +46,7 @@ def move_cells(
             is_doublet = tree.parent[second] != tree.nowhere
             if is_doublet and attempt:
                 swap_halves(tumour, cell, second)
-            if is_doublet or uniform(rng) < toggles:
+            if is_doublet or (n_doublets < data.most_doublets and uniform(rng) < toggles):
                 n_doublets -= is_doublet
                 toggle_doublet(rng, tumour, data, cell, rows[cell], n_doublets, toggles, listing, placement)
                 n_doublets += tree.parent[second] != tree.nowhere

@@ -17,6 +17,7 @@ from .priors import (
     GUESSED_SCALE,
     LEAST_LOGIT,
     N_DELETIONS,
+    most_doublets,
 )
 
 _CERTAIN = 30.0
@@ -49,6 +50,7 @@ class Data(NamedTuple):
     offset_variances: Floats
     learns_rates: bool
     has_doublets: bool
+    most_doublets: int
     n_deletions: int
     leaves_lose: bool
     """Whether a deletion may lie above fewer than two single cells. It would mimic one cell's dropout."""
@@ -84,6 +86,7 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         offset_variances=logits.var(axis=1),
         learns_rates=learns_rates,
         has_doublets="no-doublets" not in assume and not calls.pooled and n_cells > 2,
+        most_doublets=most_doublets(n_cells),
         n_deletions=0 if "no-loss" in assume or n_cells < 2 else N_DELETIONS,
         leaves_lose=not learns_rates,
         doublet_prior=np.array(DOUBLET_PRIOR),

@@ -37,7 +37,7 @@ class LearnedModel(LearnedSampler):
         self.melting_point = 0.3 / max(
             1.0, float(np.abs(self.log_odds[data.calls[:, :n_mutations] != 0.5]).mean())
         )
-        self._nowhere = node_limit(2 * n_cells, n_mutations + data.n_deletions)
+        self._nowhere = self._n_parents = node_limit(2 * n_cells, n_mutations + data.n_deletions)
 
         start = new_tumour(data)
         start.logits[:], start.concentrations[:] = data.centres, FIRST_CONCENTRATION

@@ -33,6 +33,11 @@ N_DELETIONS, DELETION_PRIOR = 16, (0.05, 30.0)
 """The shares of the sites that each deletion takes, and that none does, are Dirichlet."""
 
 
+def most_doublets(n_cells: int) -> int:
+    """Without a bound, mutations that cross the tree could be explained by making every cell a doublet."""
+    return n_cells // 4 + 3
+
+
 @inline
 def greatest_odds(rate: int, learned: bool) -> float:
     return GREATEST_FP_ODDS if learned and rate == FP else math.inf

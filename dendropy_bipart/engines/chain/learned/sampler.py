@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
-from scipy.special import expit
+from scipy.special import betaln, expit, gammaln
 
 from ....errors import InputError
 from ....kernels.arrays import Bools, Floats, Indices, Ints, Records, distinct_columns
@@ -31,6 +31,9 @@ class LearnedSampler(ABC):
     probed: Probed | None = None
     """There are no jumps. Rival trees that the other moves cannot cross show as runs that disagree."""
     _replica: np.dtype[Any]
+    _n_parents: int
+    _nowhere: int
+    """A state begins with the parents of so many leaves and nodes. This stands for none."""
 
     def __init__(self, calls: SoftCalls, assume: Collection[str] = (), *, data: Data | None = None) -> None:
         """`data` replaces what is made of the other two."""
@@ -60,6 +63,17 @@ class LearnedSampler(ABC):
         kept = np.zeros(replicas.shape, self._kept)
         kept["state"], kept["trace"] = replicas["state"], np.nan
         return kept
+
+    def log_priors(self, kept: Records) -> Floats:
+        return np.apply_along_axis(self._log_prior, -1, kept["state"])
+
+    def _log_prior(self, state: Indices) -> float:
+        n_cells, parents = self._data.n_cells, state[: self._n_parents]
+        n_doublets = np.count_nonzero(parents[n_cells : 2 * n_cells] != self._nowhere)
+        degrees = np.unique(parents[parents != self._nowhere], return_counts=True)[1]
+        trees = np.sum(gammaln(degrees - 0.5) - gammaln(0.5)) - gammaln(n_cells + n_doublets - 0.5)
+        weights = self._data.doublet_prior + (n_doublets, n_cells - n_doublets)
+        return float(trees + betaln(*weights) + n_doublets * np.log(2))  # Either half may come first.
 
     def _keep(self, run: Run, states: Indices, output: Output) -> tuple[Records, Floats]:
         kept = np.zeros(len(output.log_weights), self._kept)

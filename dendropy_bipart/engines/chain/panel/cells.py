@@ -140,7 +140,7 @@ def _place_block(
         for lane in range(n_lanes):
             position, old = int(weighing.positions[lane]), halves[half, first_cell + lane]
             new, log_ratio = clones.order[position] if position < n_nodes else NONE, 0.0
-            if new == old:
+            if new == old or (old == NONE and _n_doublets(clones, data) >= data.most_doublets):
                 continue
             if old == NONE:
                 log_ratio = _log_growth(panel, data, _n_doublets(clones, data), scratch) - usual_growth

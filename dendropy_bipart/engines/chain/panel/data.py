@@ -7,6 +7,7 @@ from scipy.special import gammaln, logit
 
 from ....kernels.arrays import Floats, Ints, pad_columns
 from ..learned.data import Data, log_stray_likelihoods, log_stray_listing
+from ..learned.priors import most_doublets
 from .lanes import LANES
 
 
@@ -31,6 +32,7 @@ class PanelData(NamedTuple):
     offsets: Floats
     offset_variances: Floats
     learns_rates: bool
+    most_doublets: int
     n_deletions: int
     leaves_lose: bool
     doublet_prior: Floats
@@ -63,6 +65,7 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
         offsets=data.offsets[:, :n_mutations].copy(),
         offset_variances=data.offset_variances,
         learns_rates=data.learns_rates,
+        most_doublets=data.most_doublets if cells is None else most_doublets(len(cells)),
         n_deletions=data.n_deletions,
         leaves_lose=data.leaves_lose,
         doublet_prior=data.doublet_prior,

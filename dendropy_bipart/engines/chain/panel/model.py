@@ -49,8 +49,13 @@ class PanelModel(LearnedSampler):
     def __init__(self, calls: SoftCalls, assume: Collection[str] = (), *, data: Data | None = None) -> None:
         super().__init__(calls, assume, data=data)
         n_cells, n_mutations = self.log_odds.shape
-        self._none = most_nodes(n_mutations, self._data.n_deletions)
-        state = ("state", np.min_scalar_type(self._none), (2 * (n_cells + self._none) - 1 + n_mutations,))
+        self._nowhere = most_nodes(n_mutations, self._data.n_deletions)
+        self._n_parents = 2 * n_cells + self._nowhere
+        state = (
+            "state",
+            np.min_scalar_type(self._nowhere),
+            (2 * (n_cells + self._nowhere) - 1 + n_mutations,),
+        )
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
         self._samples: dict[int, tuple[Ints, Any, Any]] = {}
         self._n_calls = np.count_nonzero(self.log_odds > 0, axis=0)
@@ -93,9 +98,9 @@ class PanelModel(LearnedSampler):
         """The cells' effects and their spreads, which settle slowly, are those of `cooled`."""
         data, replica = self._data, np.zeros((), self._replica)
         cells, seconds, parent, place, deletion = np.split(
-            replica["state"], np.cumsum([data.n_cells, data.n_cells, self._none, self._none - 1])
+            replica["state"], np.cumsum([data.n_cells, data.n_cells, self._nowhere, self._nowhere - 1])
         )
-        seconds[:] = parent[:] = place[:] = self._none
+        seconds[:] = parent[:] = place[:] = self._nowhere
         deletion[:], sizes, known = data.n_deletions, matrix.sum(axis=0), {(0, data.n_cells): 0}
         for mutation in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
             members = np.flatnonzero(matrix[:, mutation])

@@ -57,6 +57,9 @@ class PublishedModel:
     def as_kept(self, replicas: Indices) -> Indices:
         return replicas
 
+    def log_priors(self, kept: Records) -> Floats:
+        return np.zeros(kept.shape[:2])
+
     def blank_sums(self) -> tuple[Floats, Floats]:
         return np.zeros((3, 2)), np.zeros(0)
 

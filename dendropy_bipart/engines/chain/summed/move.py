@@ -62,6 +62,8 @@ def _log_correction(panel: Panel, data: PanelData, prior: Prior, shares: Floats)
     """The true weight over the stand-in."""
     clones, n_nodes = panel.clones, panel.clones.n_nodes[0]
     n_leaves = clones.size[clones.order[0]]
+    if n_leaves > data.n_cells + data.most_doublets:
+        return -math.inf
     log_listing(panel, data, prior)
     total = log_off_nodes(clones, data, prior, n_leaves) - log_stand_in(panel, data, prior, shares)
     for node in clones.order[:n_nodes]:

@@ -80,6 +80,8 @@ def n_leaves_of(data: PanelData, shares: Floats) -> int:
 @routine
 def log_stand_in(panel: Panel, data: PanelData, prior: Prior, shares: Floats) -> float:
     clones, n_leaves = panel.clones, n_leaves_of(data, shares)
+    if n_leaves > data.n_cells + data.most_doublets:
+        return -math.inf
     total = log_off_nodes(clones, data, prior, n_leaves) + (clones.n_nodes[0] - 1) / 2 * math.log(n_leaves)
     for node in clones.order[: clones.n_nodes[0]]:
         is_root, size = clones.parent[node] == NONE, data.n_cells * shares[node]

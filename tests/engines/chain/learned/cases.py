@@ -24,6 +24,8 @@ CASES["warm doublets"] = replace(
     DOUBLETS, leaves_lose=False, least_calls=1, power=0.8, concentrations=(0.2, 1.5, 0.3, 0.1)
 )
 
+CASES["one doublet"] = replace(DOUBLETS, most_doublets=1)
+
 marginals = functools.cache(literal.marginals)
 
 
@@ -31,7 +33,10 @@ def model_of(case, kind):
     q = np.array(case.q, float)
     calls = SoftCalls(q, np.full(q.shape[1], case.fp), np.full(q.shape[1], case.fn))
     data = new_data(calls, ["known-rates"], least_calls=case.least_calls)._replace(
-        has_doublets=case.doublets, n_deletions=case.n_deletions, leaves_lose=case.leaves_lose
+        has_doublets=case.doublets,
+        most_doublets=case.most_doublets,
+        n_deletions=case.n_deletions,
+        leaves_lose=case.leaves_lose,
     )
     data.doublet_prior[:], data.deletion_prior[:] = literal.DOUBLET_PRIOR, literal.DELETION_PRIOR
     return kind(calls, data=data)

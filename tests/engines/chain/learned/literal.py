@@ -24,6 +24,7 @@ class Case:
     least_calls: int = 0
     power: float = 1.0
     leaves_lose: bool = True
+    most_doublets: int = 3
 
 
 def binary_trees(leaves):
@@ -76,6 +77,8 @@ def marginals(case):
 
     for doubled in itertools.product([False, True][: 1 + case.doublets], repeat=n):
         leaves, d = [*range(n), *(n + i for i in range(n) if doubled[i])], sum(doubled)
+        if d > case.most_doublets:
+            continue
         trees = list(binary_trees(leaves))
         of_tree = beta(DOUBLET_PRIOR[0] + d, DOUBLET_PRIOR[1] + n - d) / len(trees)
         for tree in trees:

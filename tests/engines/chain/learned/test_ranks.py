@@ -57,6 +57,8 @@ def draw_tumour(rng):
     """The calls, and the true values. None where the model rules the tumour out."""
     truth, cells = {}, np.arange(N_CELLS)
     doubled = rng.random(N_CELLS) < rng.beta(*DOUBLET_PRIOR)
+    if doubled.sum() > priors.most_doublets(N_CELLS):
+        return None
     leaves = [*cells, *(cells[doubled] + N_CELLS)]
     tree, concentrations = random_tree(rng, leaves), []
     for kind, name in enumerate(("leaf", "inner", "trunk", "stray")):

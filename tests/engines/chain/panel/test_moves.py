@@ -35,7 +35,7 @@ BATCHES = 40
         ("lossy", "cells and nodes"),
         ("doublets", "cells and nodes"),
         ("lossy", "summed"),
-        ("doublets", "summed"),
+        ("one doublet", "summed"),
     ],
 )
 def test_each_move_samples_the_literal_posterior(name, move):
