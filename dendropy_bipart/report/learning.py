@@ -16,6 +16,8 @@ _CONTRADICTED = 1.5
 _LEAST_RATE = 1e-6
 """No learned rate reaches 0, so a given rate below this is judged as this."""
 MANY_STRAYS = 0.25
+_MANY_DOUBLETS, _FEW_DOUBLETS = 0.2, 5
+"""A share of the cells, and a number that is not worth a word however few the cells are."""
 _FITTED = {
     "read_error": "read error",
     "allele_share": "mutant share of reads from both alleles",
@@ -67,6 +69,7 @@ def describe_learning(result: Result) -> list[str]:
     lines, learned = [f"{describe_model(result)} {describe_rates(result)}"], result.learned
     if learned and not learned.warming_up:
         lines += _events(result, learned) + _contradictions(result, learned) + _lack_of_tree(result)
+        lines += _excess_of_doublets(result, learned)
     return lines + _lack_of_calls(result)
 
 
@@ -150,4 +153,14 @@ def _lack_of_tree(result: Result) -> list[str]:
     return [
         f"The data hardly follow a tree{doubt(result)}: {share:.0%} of the called mutations are strays, which "
         "fit no clade. Look for artefacts or mixed samples; the supports rest on the other mutations."
+    ]
+
+
+def _excess_of_doublets(result: Result, learned: Learned) -> list[str]:
+    count, n_cells = learned.doublet.sum(), len(learned.doublet)
+    if count < max(_MANY_DOUBLETS * n_cells, _FEW_DOUBLETS):
+        return []
+    return [
+        f"Many cells look like doublets{doubt(result)}: {count / n_cells:.0%}. Calls that cross the tree, as from "
+        "contamination or a batch effect, look the same. Compare the result with --assume no-doublets."
     ]

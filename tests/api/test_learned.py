@@ -101,6 +101,13 @@ def test_data_that_follow_no_tree():
     assert "The data hardly follow a tree" in said(result)
 
 
+def test_many_doublets_are_pointed_out(awkward):
+    lineages = np.vstack([np.eye(3).repeat(7, axis=0), 1 - np.eye(3).repeat(2, axis=0)])
+    result = annotate(bp.read_genotypes(lineages.repeat(5, axis=1)), None, precision=0.1)
+    assert "Many cells look like doublets: 22%" in said(result)
+    assert "look like doublets" not in said(awkward)
+
+
 def test_every_file_names_the_model_and_gives_it_back(folder, awkward):
     awkward.write("out.nex", report=True)
     line, page = describe_learning(awkward)[0], (folder / "out.html").read_text()

@@ -145,21 +145,31 @@ def save_state(tree: Tree, state: Indices) -> None:
         state[tree.nowhere + mutation] = label[tree.place[mutation]]
 
 
+def distinct_clades(matrix: Bools) -> tuple[list[Ints], Ints]:
+    """The cells of a conflict-free matrix's different columns, the largest first, and which each column is.
+
+    An empty column is none of them, and gets -1.
+    """
+    sizes = matrix.sum(axis=0)
+    _, first, which = np.unique(
+        sizes * len(matrix) + matrix.argmax(axis=0), return_index=True, return_inverse=True
+    )
+    order = np.lexsort((first, -sizes[first]))
+    clades = [np.flatnonzero(matrix[:, column]) for column in first[order] if sizes[column]]
+    return clades, np.where(sizes > 0, np.argsort(order)[which], -1)
+
+
 def state_of(matrix: Bools) -> Indices:
     """The state of a conflict-free matrix."""
-    n_cells, n_mutations = matrix.shape
+    (n_cells, n_mutations), (clades, which) = matrix.shape, distinct_clades(matrix)
     nowhere = node_limit(n_cells, n_mutations)
-    state = np.full(nowhere + n_mutations, nowhere, np.uint32)
+    state, nodes = np.full(nowhere + n_mutations, nowhere, np.uint32), []
     state[:n_cells] = n_cells
-    sizes = matrix.sum(axis=0)
-    known: dict[tuple[int, int], int] = {}
-    for mutation in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
-        cells = np.flatnonzero(matrix[:, mutation])
-        key = cells[0], len(cells)
-        if len(cells) > 1 and key not in known:
-            known[key] = node = n_cells + 1 + len(known)
+    for node, cells in enumerate(clades, n_cells + 1):
+        nodes.append(node if len(cells) > 1 else cells[0])
+        if len(cells) > 1:
             state[node], state[cells] = state[cells[0]], node
-        state[nowhere + mutation] = known.get(key, cells[0])
+    state[nowhere:] = np.array([*nodes, nowhere])[which]
     return state
 
 

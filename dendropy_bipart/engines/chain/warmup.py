@@ -151,9 +151,8 @@ class WarmUp:
     def migrate(self, chain: Chain) -> None:
         """Bring a chain from a checkpoint of an earlier format up to date."""
         mixes = self._model.mixes(None, annealing=chain.phase == ANNEAL)
-        if (
-            chain.mixes.dtype != mixes.dtype
-        ):  # Before format 4 the learned model had other moves, and a panel no ladder.
+        # Before format 4 the learned model had other moves, and a panel no ladder.
+        if chain.mixes.dtype != mixes.dtype:
             kind = self._model.first_replica().dtype
             chain.mixes, chain.replicas = (
                 np.resize(mixes, len(chain.mixes)),

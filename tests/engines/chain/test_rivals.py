@@ -9,7 +9,7 @@ from dendropy_bipart.engines.chain import warmup
 from dendropy_bipart.model.cell_sets import CellSets
 from dendropy_bipart.trees.nodes import match_tree
 
-from ...helpers import TESTS, from_log_odds
+from ...helpers import TESTS, from_log_odds, stop_after
 from ...rival_trees import SHAPES, rival_case
 
 FOLDER = TESTS / "field" / "rival-trees"
@@ -65,3 +65,33 @@ def test_the_users_tree_is_tried_when_no_search_finds_it(monkeypatch):
         bp.read_tree(FOLDER / "cells24.pairs.nwk"), genotypes, model="published", method="mcmc", seed=1
     )
     assert given.clade_support(["c0", "c12"]) > 0.99
+
+
+def crossed_panel(copies):
+    """Twelve clones of 20 cells with four mutations each, and `copies` mutations in each half of every clone."""
+    cells, rng = np.arange(240), np.random.default_rng(1)
+    halves, clones = cells[:, None] // 120 == np.arange(2), cells[:, None] % 12 == np.arange(12)
+    truth = np.hstack([np.repeat(clones, 4, axis=1), np.repeat(halves, copies, axis=1)])
+    return bp.Genotypes.from_calls(truth ^ (rng.random(truth.shape) < np.where(truth, 0.1, 0.001)))
+
+
+def finds_the_twelve_clones(support):
+    clones = support.findings.clones
+    of_clone = clones.of_mutation[:48].reshape(12, 4)
+    apart = support.findings.order(np.arange(0, 48, 4)).apart.value[~np.eye(12, dtype=bool)]
+    return (of_clone > 0).any(axis=1).all() and apart.min() > 0.95
+
+
+def test_a_panel_finds_many_small_clones_that_two_large_ones_cross():
+    support = bp.annotate(None, crossed_panel(1), seed=1, precision=0.1, runs=4)
+    assert type(support.posterior).__name__ == "PanelPosterior"
+    assert support.converged
+    assert finds_the_twelve_clones(support)
+
+
+def test_mutations_that_cross_a_panel_do_not_make_every_cell_a_doublet(monkeypatch):
+    """The runs need not agree on what to make of them."""
+    stop_after(monkeypatch, 200, warm_up=False)
+    support = bp.annotate(None, crossed_panel(2), seed=1, runs=4)
+    assert support.learned.doublet.sum() <= 63
+    assert finds_the_twelve_clones(support)

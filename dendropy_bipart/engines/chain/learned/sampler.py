@@ -72,7 +72,7 @@ class LearnedSampler(ABC):
         n_doublets = np.count_nonzero(parents[n_cells : 2 * n_cells] != self._nowhere)
         degrees = np.unique(parents[parents != self._nowhere], return_counts=True)[1]
         trees = np.sum(gammaln(degrees - 0.5) - gammaln(0.5)) - gammaln(n_cells + n_doublets - 0.5)
-        weights = self._data.doublet_prior + (n_doublets, n_cells - n_doublets)
+        weights = np.add(self._data.doublet_prior, (n_doublets, n_cells - n_doublets))
         return float(trees + betaln(*weights) + n_doublets * np.log(2))  # Either half may come first.
 
     def _keep(self, run: Run, states: Indices, output: Output) -> tuple[Records, Floats]:

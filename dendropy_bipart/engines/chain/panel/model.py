@@ -16,6 +16,7 @@ from ..learned.priors import CELL, N_DELETIONS
 from ..learned.records import TRACE, Output
 from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
 from ..model import Costs, Round, Run
+from ..state import distinct_clades
 from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
 from ..summed.mixture import MOST_MUTATIONS
 from .clones import most_nodes
@@ -101,14 +102,11 @@ class PanelModel(LearnedSampler):
             replica["state"], np.cumsum([data.n_cells, data.n_cells, self._nowhere, self._nowhere - 1])
         )
         seconds[:] = parent[:] = place[:] = self._nowhere
-        deletion[:], sizes, known = data.n_deletions, matrix.sum(axis=0), {(0, data.n_cells): 0}
-        for mutation in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
-            members = np.flatnonzero(matrix[:, mutation])
-            key = members[0], len(members)
-            if key not in known:
-                known[key] = node = len(known)
-                parent[node], cells[members] = cells[members[0]], node
-            place[mutation] = known[key]
+        deletion[:] = data.n_deletions
+        clades, which = distinct_clades(np.column_stack([np.ones(data.n_cells, bool), matrix]))
+        for node, members in enumerate(clades[1:], 1):
+            parent[node], cells[members] = cells[members[0]], node
+        place[: data.n_mutations] = np.where(which[1:] < 0, self._nowhere, which[1:])
         replica["parameters"][-10:] = [
             *data.centres,
             *[FIRST_SPREAD * data.learns_rates] * 4,

@@ -25,7 +25,7 @@ def literal_log(q, chances):
 
 def log_ratios(q, seed):
     """Between two sets of chances: by the literal sum, from the cells, and from the rows."""
-    n, m = q.shape
+    m = q.shape[1]
     data = new_panel_data(new_data(SoftCalls(q, np.full(m, 0.01), np.full(m, 0.2)), ()))
     parts = data, new_signals(data, 2**m), merge_rows(q.T)
     first, second = np.random.default_rng(seed).dirichlet(np.full(2**m, 5.0), 2)
