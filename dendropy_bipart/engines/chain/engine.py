@@ -193,10 +193,11 @@ class _Sampler:
             self._wanted = 0.0
         else:
             self._wanted = factor * chain.sweeps
-            # The prediction is noisy, so check as often as keeps checks to a tenth of the work.
+            # The prediction is noisy, so go halfway if it is far, and check as often as a tenth of the work allows.
             work = chain.sweeps * len(chain.inverse_temperatures) * self._costs.sweep
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.measure + 5000) / work
-            chain.length = int(chain.sweeps * max(1.15, min(1.1 * factor, most, 3.0)))
+            growth = min(1.1 * factor, max(factor / 2, 1.5), most, 3.0)
+            chain.length = int(chain.sweeps * max(1.15, growth))
 
     def _judge(self, chain: Chain, step: int, *, whole: bool) -> tuple[ChainPosterior, float]:
         """The result from every `step`th state, and by what factor the runs must still grow."""

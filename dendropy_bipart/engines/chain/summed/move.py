@@ -28,8 +28,8 @@ from .signals import Signals, draw_signals, log_cells, new_signals
 from .steps import StepScratch, log_stand_in, new_step_scratch
 
 _WARM_OFFERS = 0.2
-"""The share that come from the second level. The rows overrate how poor a poor state is, so that the first level
-would never take one off the chain."""
+"""The share that come from the second level. The rows overrate how poor a poor state is, so the first level
+alone might never take one off the chain."""
 
 
 class SummedScratch(NamedTuple):
