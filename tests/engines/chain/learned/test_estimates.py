@@ -84,7 +84,9 @@ def literal_values(state, sets, n):
 def test_every_estimate_is_the_average_of_its_definition(n):
     states = sampled_states(n, 24)
     sets = [set(cells) for size in range(5) for cells in itertools.combinations(range(4), size)]
-    seen = unpack(states[0, -1], n)[3].values()
+    seen = [*unpack(states[0, -1], n)[3].values()]
+    for origins, _, doublets, _ in (unpack(state, n) for state in states[:, -1]):
+        seen += [*origins, *({leaf for leaf in leaves if leaf % n not in doublets} for leaves in origins)]
     sets = [
         set(cells)
         for cells in {*map(frozenset, sets), *(frozenset(leaf % n for leaf in leaves) for leaves in seen)}
