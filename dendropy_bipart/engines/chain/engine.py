@@ -157,7 +157,8 @@ class _Sampler:
     def _reserve(self, chain: Chain) -> float:
         """Sampling stops so much early, if a result from a fair number of states is slow to make."""
         saving = 1e-9 * _SAVED_BYTE_NANOSECONDS * chain.kept.nbytes if self._control.checkpoints else 0.0
-        seconds = self._closing_seconds + self._seconds_for(_FAIR_STATES) + saving
+        n_states = min(_FAIR_STATES, chain.kept_log_weights.size)
+        seconds = self._closing_seconds + self._seconds_for(n_states) + saving
         return min(max(seconds - _OVERTIME, 0.0), self._settings.seconds / 4)
 
     def _seconds_for(self, n_states: float) -> float:
