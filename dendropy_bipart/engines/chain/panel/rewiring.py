@@ -98,11 +98,10 @@ def propose_nodes(rng: Generator, clones: Clones, losses: bool) -> float:
         parent = clones.parent[node]
         clones.parent[node], target, node = target, node, parent
     log_ratio = _derive_marks(rng, clones, top, handle) if derives else 0.0
-    if log_ratio > -math.inf:
-        refresh(clones)
-    return (
-        -math.inf if derives and log_ratio > -math.inf and not _is_plain(clones, top, handle) else log_ratio
-    )
+    if log_ratio == -math.inf:
+        return log_ratio
+    refresh(clones)
+    return -math.inf if derives and not _is_plain(clones, top, handle) else log_ratio
 
 
 @inline

@@ -107,6 +107,7 @@ def move_summed(
     marks: MarkScratch,
     scratch: SummedScratch,
 ) -> None:
+    """The odds and `prior` must be filled anew afterwards."""
     clones, mixture, ladder = panel.clones, scratch.steps.mixture, scratch.ladder
     if not ladder.numbers[0].any():
         _draw_shares(rng, panel, data, mix.doublets > 0, mixture.shares)
@@ -141,4 +142,3 @@ def move_summed(
         copy(scratch.tree, tree)
         copy(scratch.numbers, numbers)
         refresh(clones)
-        fill_rising(panel, prior)
