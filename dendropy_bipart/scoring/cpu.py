@@ -34,11 +34,11 @@ class _Scratch(NamedTuple):
 class CpuBackend:
     name = "the CPU"
 
-    def __init__(self, tables: Tables, threads: int | None) -> None:
-        self._tables, self._team = tables, Team(threads)
+    def __init__(self, log_odds: Floats, threads: int | None) -> None:
+        self.tables, self._team = Tables(log_odds), Team(threads)
 
     def run(self, trees: Merges, sets: Sets, offsets: Floats) -> tuple[Floats, Floats]:
-        tables, log_cm = self._tables, np.zeros(len(trees))
+        tables, log_cm = self.tables, np.zeros(len(trees))
         width = len(tables.odds.counts)
 
         def work(thread: int, part: slice) -> Floats:
@@ -53,7 +53,7 @@ class CpuBackend:
         return log_cm, work(0, parts[0]) if count == 1 else np.sum(self._team.gather(parts, work), axis=0)
 
     def around(self, trees: Merges) -> Floats:
-        tables = self._tables
+        tables = self.tables
         nodes, before = (new_numbers(count * tables.n_cells * BLOCK, wide=tables.wide) for count in (2, 1))
         log_cm = np.zeros((len(trees), neighbour_count(tables.n_cells)))
         _score_neighbours(trees, aunts(trees), tables.odds, nodes, before, log_cm)

@@ -14,11 +14,14 @@ from .tables import BLOCK, IMPOSSIBLE, Sets, Tables
 
 PIECE_BYTES = 64 * 2**20
 """The most trees that are on the card at once."""
+PACK, GROUP = 4, 8
+"""The columns that a lane scores at once, and the clusters whose distances a warp finds at once."""
 KERNELS = ("score", "score_neighbours", "merge_clusters")
 
 
 def source(*, wide: bool) -> str:
     constants = {"WIDE": int(wide), "STACK_DEPTH": STACK_DEPTH, "IMPOSSIBLE": IMPOSSIBLE}
+    constants |= {"PACK": PACK, "GROUP": GROUP}
     constants |= {"SHARED": SHARED, "SPAN": SPAN, "KEEP_SMALLER": KEEP_SMALLER, "ALL_EQUAL": ALL_EQUAL}
     files = (
         resources.files(__package__) / "cuda" / f"{name}.cu"
@@ -29,16 +32,17 @@ def source(*, wide: bool) -> str:
 
 
 class GpuBackend:
-    def __init__(self, tables: Tables, card: Card) -> None:
-        self._tables, self._card, self.name = tables, card, card.name
+    def __init__(self, log_odds: Floats, card: Card) -> None:
+        self.tables = tables = Tables(log_odds, PACK)
+        self._card, self.name = card, card.name
         self._score, self._score_neighbours, self._merge = card.compile(source(wide=tables.wide), *KERNELS)
         self._width = len(tables.odds.counts)
         self._odds = (*card.keep(tables.odds[:4]), np.int32(tables.n_cells), np.int32(self._width))
 
     def run(self, trees: Merges, sets: Sets, offsets: Floats) -> tuple[Floats, Floats]:
-        data = (*self._odds, np.float64(self._tables.odds.offset), *sets, np.int32(len(sets.hashes)))
+        data = (*self._odds, np.float64(self.tables.odds.offset), *sets, np.int32(len(sets.hashes)))
         log_cm, sums = np.zeros(len(trees)), np.zeros((len(sets.log_weights), self._width + 1))
-        size = 1 + PIECE_BYTES // (8 * self._tables.n_cells)
+        size = 1 + PIECE_BYTES // (8 * self.tables.n_cells)
         for start in range(0, len(trees), size):
             piece, count = slice(start, start + size), min(size, len(trees) - start)
             log_cm[piece], part = self._card.launch(
@@ -52,13 +56,13 @@ class GpuBackend:
         return log_cm, sums
 
     def around(self, trees: Merges) -> Floats:
-        tables = self._tables
+        tables = self.tables
         (log_cm,) = self._card.launch(
             self._score_neighbours,
             (trees, np.int32(len(trees)), *self._odds),
             [((len(trees), neighbour_count(tables.n_cells)), np.float64)],
-            items=len(trees) * self._width // BLOCK,
-            stretch=2 * tables.n_cells * BLOCK * (1 + tables.wide) + round_up(tables.n_cells, BLOCK),
+            items=len(trees) * self._width // (PACK * BLOCK),
+            stretch=1,
         )
         return log_cm + tables.odds.offset
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..kernels.arrays import Floats, Ints
+from ..kernels.arrays import Floats, Ints, round_up
 from ..model.cell_sets import CellSets
 from ..runtime.settings import Device
 from .card import Card
@@ -16,7 +16,7 @@ from .draw import Cells, Histories
 from .gpu import GpuBackend
 from .merges import Merges
 from .neighbours import neighbour_count
-from .tables import Sets, Tables
+from .tables import BLOCK, Sets, Tables
 
 _BATCH_TREES, _BATCH_NEIGHBOURS, _BATCH_LOGS = 4096, 1_000_000, 4_000_000_000
 """The last is a few seconds on one core."""
@@ -24,6 +24,7 @@ _BATCH_TREES, _BATCH_NEIGHBOURS, _BATCH_LOGS = 4096, 1_000_000, 4_000_000_000
 
 class Backend(Protocol):
     name: str
+    tables: Tables
 
     def run(self, trees: Merges, sets: Sets, offsets: Floats) -> tuple[Floats, Floats]:
         """Return log CM of each tree, and for each row of `sets` the sums of w / s and, last, of the support.
@@ -58,17 +59,17 @@ class Scorer:
         local_rank: int = 0,
         local_size: int = 1,
     ) -> None:
-        self._tables = Tables(log_odds)
         # "auto" means the CPU until the kernel has been checked on real GPUs.
         self._backend: Backend = (
-            GpuBackend(self._tables, Card(local_rank, local_size))
+            GpuBackend(log_odds, Card(local_rank, local_size))
             if device == Device.GPU
-            else CpuBackend(self._tables, threads)
+            else CpuBackend(log_odds, threads)
         )
+        self._tables = self._backend.tables
         self._no_sets = self._tables.sets(CellSets.none(len(log_odds)))[0]
         self.device, self.around, self.merger = self._backend.name, self._backend.around, self._backend.merger
         n_neighbours = max(1, neighbour_count(len(log_odds)))
-        self.logs_around = n_neighbours * len(self._tables.odds.counts)
+        self.logs_around = n_neighbours * round_up(self._tables.n_distinct, BLOCK)
         """The work of `around` for one tree."""
         self.batch_size = max(
             1, min(_BATCH_TREES, _BATCH_NEIGHBOURS // n_neighbours, _BATCH_LOGS // self.logs_around)

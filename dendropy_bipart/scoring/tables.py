@@ -18,7 +18,7 @@ IMPOSSIBLE = -(2.0**36)
 
 
 class Odds(NamedTuple):
-    """Distinct columns in blocks, as plain or wide numbers."""
+    """Distinct columns in blocks, the commonest first, as plain or wide numbers."""
 
     cells: Numbers
     """Blocks by cells by BLOCK."""
@@ -42,10 +42,17 @@ class Sets(NamedTuple):
 
 
 class Tables:
-    def __init__(self, log_odds: Floats) -> None:
-        distinct, self.column, counts = distinct_columns(log_odds)
-        self.n_cells = len(log_odds)
-        self._log_odds = logs = pad_columns(distinct, BLOCK, -np.inf)
+    def __init__(self, log_odds: Floats, blocks: int = 1) -> None:
+        """The columns are padded to a multiple of so many `blocks`."""
+        distinct, column, counts = distinct_columns(log_odds)
+        order = np.argsort(-counts, kind="stable")
+        distinct, self.column, counts = (
+            np.take(distinct, order, axis=1),
+            np.argsort(order)[column],
+            counts[order],
+        )
+        self.n_cells, self.n_distinct = distinct.shape
+        self._log_odds = logs = pad_columns(distinct, blocks * BLOCK, -np.inf)
         self.wide = needs_wide(distinct)
 
         exponents = np.clip(logs / LN2, -_CERTAIN, _CERTAIN).round().astype(np.float64)
@@ -69,7 +76,7 @@ class Tables:
             cells=self._numbers(blocked(mantissas), blocked(exponents)),
             trivial=self._numbers(trivial, largest),
             unit=self._numbers(unit, unit_exponent),
-            counts=pad_columns(counts, BLOCK),
+            counts=pad_columns(counts, blocks * BLOCK),
             offset=-math.fsum(np.log1p(np.exp(-np.abs(distinct))).sum(axis=0) * counts),
         )
 

@@ -74,6 +74,26 @@ def test_neighbours_are_scored_and_identified_from_their_parent(device, n, m, sp
     assert (0 < np.isinf(found).sum() < found.size) == (spread > 1000)
 
 
+@pytest.mark.parametrize("scale", [1, 110, 1000])
+def test_many_columns_that_occur_equally_often(device, scale):
+    """A GPU multiplies such columns before it takes a log. At the middle scale that product would underflow."""
+    rng = np.random.default_rng(scale)
+    log_odds = rng.uniform(0.9, 1, (12, 700)) * rng.permuted(np.tile([[1], [-1]], (6, 700)), axis=0) * scale
+    log_odds = np.hstack([log_odds, log_odds[:, :300]])
+    trees, scorer = (
+        np.array([merges_of(random_tree(12, seed)) for seed in range(3)]),
+        Scorer(log_odds, device=device),
+    )
+    built = neighbours(trees, *np.indices((3, neighbour_count(12))).reshape(2, -1))
+    expected = []
+    for tree in built:
+        clades = [[], *([cell] for cell in range(12)), *map(list, clades_in(tree))]
+        log_sums = np.logaddexp.reduce([log_odds[clade].sum(axis=0) for clade in clades])
+        expected.append(log_sums.sum() - np.logaddexp(0, log_odds).sum())
+    np.testing.assert_allclose(scorer.log_cm(built), expected, rtol=1e-12)
+    np.testing.assert_allclose(scorer.around(trees).ravel(), expected, rtol=1e-12)
+
+
 @pytest.mark.parametrize(
     "device", ["cuda on the host", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
 )

@@ -9,15 +9,27 @@ __device__ inline int pair_of(int one, int other) {
     return one > other ? one * (one - 1) / 2 + other : other * (other - 1) / 2 + one;
 }
 
-__device__ inline double distance_of(const double* first, const double* second, const double* counts, int width) {
-    double squares = 0, smaller = 0;
+// From the cluster at `low` to the GROUP from `start` on, so that its profile is read once for all of them.
+__device__ inline void fill_distances(
+    const Cluster* clusters, int n_clusters, int low, int start, const double* __restrict__ counts, int width,
+    double* distances
+) {
+    const double *merged = clusters[low].profile, *others[GROUP];
+    double squares[GROUP], smaller[GROUP];
+    EACH(k, GROUP) others[k] = clusters[start + k < n_clusters ? start + k : low].profile, squares[k] = smaller[k] = 0;
     for (int column = this_lane(); column < width; column += WARP) {
-        const double one = first[column], other = second[column];
-        squares += (one - other) * (one - other) * counts[column];
-        smaller += fmin(one, other) * counts[column];
+        const double one = merged[column], count = counts[column];
+        EACH(k, GROUP) {
+            const double other = others[k][column];
+            squares[k] += (one - other) * (one - other) * count;
+            smaller[k] += (one < other ? one : other) * count;
+        }
     }
-    squares = warp_sum(squares);
-    return sqrt(squares) - SHARED * warp_sum(smaller);
+    EACH(k, GROUP) {
+        if (start + k >= n_clusters || start + k == low) continue;
+        const double square = warp_sum(squares[k]), shared = warp_sum(smaller[k]);
+        if (this_lane() == 0) distances[pair_of(low, start + k)] = sqrt(square) - SHARED * shared;
+    }
 }
 
 // The first pair at which the running weight exceeds this share of the total.
@@ -87,11 +99,8 @@ extern "C" __global__ void merge_clusters(
             for (int third = lane; third < last; third += WARP)
                 if (third != high) distances[pair_of(high, third)] = distances[pair_of(last, third)];
             __syncwarp();
-            for (int third = 0; third < last; third++) {
-                if (third == low) continue;
-                const double distance = distance_of(merged, clusters[third].profile, counts, width);
-                if (lane == 0) distances[pair_of(low, third)] = distance;
-            }
+            for (int start = 0; start < last; start += GROUP)
+                fill_distances(clusters, last, low, start, counts, width, distances);
             __syncwarp();
         }
     }

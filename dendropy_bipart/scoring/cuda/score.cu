@@ -1,21 +1,23 @@
 // Scoring trees, and averaging over them. A warp takes a tree.
 
-// log s of one column. A clade's odds are the product of its children's.
-__device__ inline double log_sum(const int* __restrict__ rows, const Odds& odds, int column) {
+// s over the unit. A clade's odds are the product of its children's.
+__device__ inline Pack tree_sums(const int* __restrict__ rows, const Odds& odds, int column) {
     const int n_cells = odds.n_cells;
-    Number stack[STACK_DEPTH];
-    Number total = fetch(odds.trivial, odds.width, column), top = total;
+    Pack stack[STACK_DEPTH], total = by_column(odds, odds.trivial, column), top = total;
     int depth = 0;
     for (int row = 0; row < n_cells - 1; row++) {
         const int first = rows[2 * row], marked = rows[2 * row + 1], second = marked < 0 ? ~marked : marked;
         if (first < n_cells) {
-            stack[depth++] = top;
-            top = cell_odds(odds, first, column);
+            if (row) stack[depth++] = top;
+            top = times(cell_odds(odds, first, column), cell_odds(odds, second, column));
+        } else if (second < n_cells) {
+            top = times(top, cell_odds(odds, second, column));
+        } else {
+            top = times(top, stack[--depth]);
         }
-        top = times(top, second < n_cells ? cell_odds(odds, second, column) : stack[--depth]);
-        if (marked >= 0) total = plus(total, top);
+        if (marked >= 0) EACH(k, PACK) total.of[k] = plus(total.of[k], top.of[k]);
     }
-    return log_of(times(total, fetch(odds.unit, odds.width, column)));
+    return times(total, by_column(odds, odds.unit, column));
 }
 
 // Add the tree's weight times w / s to each column of `sums`, and times the set's support to the last.
@@ -57,16 +59,18 @@ extern "C" __global__ void score(
     for (long long tree = this_warp(); tree < n_trees; tree += warp_count()) {
         const int* rows = trees + 2LL * (n_cells - 1) * tree;
         double total = 0;
-        for (int column = lane; column < width; column += WARP) {
-            log_sums[column] = log_sum(rows, odds, column);
-            total += counted(odds, column, log_sums[column]);
-        }
+        for (int column = lane; column < width; column += TILE)
+            total += counted(odds, column, shared_count(odds, column), tree_sums(rows, odds, column));
         total = warp_sum(total) + offset;
         if (lane == 0) log_cm[tree] = total;
 
         const double log_weight = total + offsets[tree];
         if (!(log_weight > -745.0 && log_weight < 700.0)) continue;
         const double weight = exp(log_weight);
+        for (int column = lane; column < width; column += TILE) {
+            const Pack found = tree_sums(rows, odds, column);
+            EACH(k, PACK) log_sums[column + k * WARP] = log_of(found.of[k]);
+        }
         add_set(weight, log_weights, log_sums, odds, lane, sums);
         unsigned long long stack[STACK_DEPTH], top = 0;
         int depth = 0;
