@@ -14,6 +14,9 @@ from .listing import Listing
 from .placement import Placement, place
 from .tumour import Tumour, count_leaves, is_under
 
+_CHEAP_CLADE = 50
+"""A clade with more leaves takes longer to sum and seldom moves, so it is tried less often."""
+
 
 @routine
 def move_cells(
@@ -91,6 +94,7 @@ def move_clades(
     for _ in range(count):
         node = signed(tree.place[below(rng, data.n_mutations)])
         count_leaves(tree, tree.n_inner[0], tumour.size)
-        if tree.root < node < tree.nowhere and tumour.size[node] < tumour.size[tree.root]:
+        is_clade = tree.root < node < tree.nowhere and tumour.size[node] < tumour.size[tree.root]
+        if is_clade and uniform(rng) * tumour.size[node] < _CHEAP_CLADE:
             _fill_clade_row(tumour, node, rows, placement.pruned, placement.row)
             place(rng, tumour, data, node, -math.inf, NONE, listing, placement)

@@ -7,9 +7,9 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
-from ....kernels.rng import Generator, accept, below, uniform
+from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
 from ....kernels.simd import filled, fma, load, maximum, power_of_two, prefetch, store
-from ....kernels.variates import log_gamma, normal
+from ....kernels.variates import log_add, log_gamma, normal
 from ....kernels.wide import (
     WIDTH,
     Numbers,
@@ -32,6 +32,10 @@ from .tumour import Tumour
 
 _TRIES = 9
 """For each deletion, by turns: a new branch and size, a new branch, a step in size."""
+_JUMPS = 0.25
+"""The share of the deletions that are also tried on all branches at once."""
+_LARGE_SHAPE = 0.5
+"""Of the gamma distribution from which half of the sizes are then proposed."""
 
 
 class DeletionScratch(NamedTuple):
@@ -51,6 +55,8 @@ class DeletionScratch(NamedTuple):
     """The cells under each node that are no doublets."""
     branches: Ints
     """Where a deletion may be."""
+    logs: Floats
+    """Their log-likelihoods, for two sizes."""
     log_sizes: Floats
     sizes: Floats
     """Of each deletion and, last, of the sites that are spared; not normalised."""
@@ -77,6 +83,7 @@ def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
         weight_under=np.zeros(n_nodes),
         n_single=np.zeros(n_nodes, np.int64),
         branches=np.zeros(n_nodes, np.int64),
+        logs=np.zeros((2, n_nodes)),
         log_sizes=np.zeros(n_choices),
         sizes=np.zeros(n_choices),
         n_sites=np.zeros(n_choices, np.int64),
@@ -185,6 +192,31 @@ def _move(
         if accept(rng, proposed - current + log_prior_ratio):
             current, places[deletion] = proposed, node
             _set_size(scratch, deletion, new)
+
+
+@routine
+def _scan(log_size: float, shape: float, other_sizes: float, logs: Floats, scratch: DeletionScratch) -> float:
+    """Fill in each branch's log-likelihood. Returns the log of the size's posterior over its chance of proposal."""
+    size, total = max(math.exp(log_size), LEAST_WEIGHT), -math.inf
+    for index in range(len(logs)):
+        logs[index] = _log_likelihood(scratch.branches[index], size, other_sizes, scratch)
+        total = log_add(total, logs[index])
+    large = (_LARGE_SHAPE - shape) * log_size + math.lgamma(shape) - math.lgamma(_LARGE_SHAPE)
+    return total - log_add(0.0, large)
+
+
+@routine
+def _jump(
+    rng: Generator, places: Ints, deletion: int, shape: float, n_branches: int, scratch: DeletionScratch
+) -> None:
+    """A new size, with the branch summed out too. In a large tree, `_move` seldom tries the one that suits it."""
+    other_sizes, logs = _sum_others(places, deletion, scratch), scratch.logs[:, :n_branches]
+    new = log_gamma(rng, shape if uniform(rng) < 0.5 else _LARGE_SHAPE)
+    current = _scan(scratch.log_sizes[deletion], shape, other_sizes, logs[0], scratch)
+    taken = accept(rng, _scan(new, shape, other_sizes, logs[1], scratch) - current)
+    if taken:
+        _set_size(scratch, deletion, new)
+    places[deletion] = scratch.branches[draw_from_logs(rng, scratch.logs[signed(taken), :n_branches])]
 
 
 @routine
@@ -314,6 +346,8 @@ def draw_deletions(
             scratch.likelihoods[node, : data.n_mutations] = 0.0
     for deletion in range(len(places)):
         _move(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
+        if uniform(rng) < _JUMPS:
+            _jump(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
     _draw_sites(rng, tumour, places, scratch)
     _redraw_sites(rng, tumour, places, data.deletion_prior, n_branches, scratch)
 

@@ -162,6 +162,20 @@ def fit_mutations(tumour: Tumour, data: Data, rate: int, usual: float, errors: E
             store(fit.informations, block, load(fit.informations, block, WIDTH) + information)
 
 
+@routine
+def fit_cells(tumour: Tumour, rate: int, usual: float, errors: Errors, fit: Fit) -> None:
+    """At the effect `usual`. The mutations' odds must be up to date."""
+    odds, by_cell = errors.mutation_odds[rate], math.exp(tumour.logits[rate] + usual)
+    for cell in range(errors.agreement.shape[1]):
+        row = errors.agreement[rate, cell]
+        scores = informations = filled(0.0, WIDTH)
+        for block in range(len(odds) // WIDTH):
+            entry = minimum(load(odds, block, WIDTH) * by_cell, errors.greatest_odds[rate])
+            score, information = score_entries(load(row, block, WIDTH), entry / (entry + 1.0))
+            scores, informations = scores + score, informations + information
+        fit.scores[cell], fit.informations[cell] = lane_sum(scores), lane_sum(informations)
+
+
 @inline
 def _log_likelihoods(
     agreement: Floats,

@@ -10,7 +10,7 @@ from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept
 from .data import Data
 from .effects import Fit, draw_step, new_fit, propose_spread, usual_effect
-from .errors import Errors, fill_odds, fit_mutations, log_cell_likelihood, log_likelihood
+from .errors import Errors, fill_odds, fit_cells, fit_mutations, log_cell_likelihood, log_likelihood
 from .listed import false_calls, log_leaf_factor
 from .listing import (
     Listing,
@@ -27,8 +27,7 @@ _SHIFT, _CARRY, _STRETCH, _RECENTRE, _RESPREAD = range(5)
 """Moves on all effects at once. The last two leave every entry's rate as it is."""
 _MOVES = (
     (_SHIFT, CELL),
-    (_CARRY, MUTATION),
-    *((move, side) for move in (_STRETCH, _RECENTRE, _RESPREAD) for side in (CELL, MUTATION)),
+    *((move, side) for move in (_CARRY, _STRETCH, _RECENTRE, _RESPREAD) for side in (CELL, MUTATION)),
 )
 
 
@@ -36,13 +35,18 @@ class RateScratch(NamedTuple):
     saved: Floats
     before: Floats
     after: Floats
-    fit: Fit
+    cell_fit: Fit
+    mutation_fit: Fit
 
 
 def new_rate_scratch(tumour: Tumour) -> RateScratch:
-    width = tumour.mutation_effects.shape[1]
+    n_cells, width = tumour.cell_effects.shape[1], tumour.mutation_effects.shape[1]
     return RateScratch(
-        np.zeros_like(tumour.parameters), aligned_zeros(width), aligned_zeros(width), new_fit(width)
+        np.zeros_like(tumour.parameters),
+        aligned_zeros(width),
+        aligned_zeros(width),
+        new_fit(n_cells),
+        new_fit(width),
     )
 
 
@@ -123,7 +127,12 @@ def _propose(
     effects = tumour.mutation_effects[rate, : len(tumour.deletion)] if side else tumour.cell_effects[rate]
     spread, information = tumour.spreads[rate, side], errors.cell_errors[rate].sum()
     if move == _CARRY:
-        fit_mutations(tumour, data, rate, usual_effect(data.centres[rate], spread), errors, fit)
+        usual = usual_effect(data.centres[rate], spread)
+        if side == MUTATION:
+            fit_mutations(tumour, data, rate, usual, errors, fit)
+        else:
+            fill_odds(tumour, data, rate, errors)
+            fit_cells(tumour, rate, usual, errors, fit)
         tumour.spreads[rate, side], shift, log_jacobian = propose_spread(
             rng, effects, data.centres[rate], spread, fit
         )
@@ -167,7 +176,8 @@ def move_rates(
         rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
         for move, side in _MOVES:
             copy(tumour.parameters, scratch.saved)
-            log_jacobian = _propose(rng, tumour, data, rate, move, side, errors, scratch.fit)
+            fit = scratch.mutation_fit if side == MUTATION else scratch.cell_fit
+            log_jacobian = _propose(rng, tumour, data, rate, move, side, errors, fit)
             refresh_called(tumour, data, rate, listing)
             new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
             new_entries = entries

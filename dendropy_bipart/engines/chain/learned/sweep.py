@@ -29,6 +29,7 @@ from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .records import Output
 from .regions import Region, new_region, rearrange_regions
+from .strays import correct_strays, draw_stray_effects
 from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
 from .tumour import Tumour, load_tumour, new_tumour, save_tumour
 
@@ -88,9 +89,13 @@ def sweep(
     tumour, errors, listing, binary = space.tumour, space.errors, space.listing, space.binary
     rows = binary.sums
     load_tumour(tumour, state, parameters)
+    if mix.rates:
+        draw_stray_effects(rng, tumour, data, True)
     for rate in range(2):
         fill_odds(tumour, data, rate, errors)
     fill_log_odds(data, errors, inverse_temperature, rows, rows[NONE])
+    if mix.rates:
+        correct_strays(tumour, data, rows[NONE])
     fill_factors(tumour, data, inverse_temperature, listing)
     forget_concentrations(space.placement)
 
@@ -117,6 +122,10 @@ def sweep(
         rearrange_regions(rng, tumour, binary, n_nodes, cut_share, mix.regrafts, listing, space.region)
         condense(binary, tumour, state[: len(state) - data.n_mutations])
     move_subclones(rng, tumour, rows, rounded(rng, mix.subclones), listing, space.subclones)
+    if mix.rates:
+        draw_stray_effects(rng, tumour, data, False)
+        for rate in range(2):
+            fill_odds(tumour, data, rate, errors)
 
     for _ in range(rounded(rng, mix.concentrations)):
         move_concentrations(rng, tumour, space.occupancy)
