@@ -82,7 +82,7 @@ class LearnedModel(LearnedSampler):
         share = float(np.clip(8 * data.n_cells / data.n_mutations, 0.2, 1))
         # Among many cells, what is slow is where a few of them lie, so the other moves are made less often.
         rest = float(np.clip(_FEW_CELLS / data.n_cells, 0.3, 1))
-        mixes["cells"], mixes["clades"] = share, rest * share * min(data.n_cells, data.n_mutations) / 5
+        mixes["cells"], mixes["clades"] = share * rest**0.5, rest * share * min(data.n_cells, data.n_mutations) / 5
         mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.4 * rest, 0.22
         attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
         mixes["subclones"] = rest * attempts
@@ -93,7 +93,7 @@ class LearnedModel(LearnedSampler):
             rest * weighted,
             0.4 / weighted * (learns and data.n_deletions > 0),
         )
-        mixes["rates"], mixes["concentrations"] = 0.4 * rest * (learns and data.learns_rates), learns
+        mixes["rates"], mixes["concentrations"] = 0.5 * (learns and data.learns_rates), learns
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

@@ -108,7 +108,7 @@ def _move_cells(
 
 
 @routine
-def _log_prior(tumour: Tumour, data: Data, rate: int) -> float:
+def log_rate_prior(tumour: Tumour, data: Data, rate: int) -> float:
     total = log_logit_prior(rate, tumour.logits[rate], data.centres[rate], data.scales[rate])
     for side in range(2):
         effects = tumour.mutation_effects[rate, : data.n_mutations] if side else tumour.cell_effects[rate]
@@ -173,13 +173,13 @@ def move_rates(
         _move_mutations(rng, tumour, data, rate, power, errors, scratch)
         _move_cells(rng, tumour, data, rate, power, errors, listing, scratch)
         entries = power * log_likelihood(errors, rate, scratch.before)
-        rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+        rest = log_rate_prior(tumour, data, rate) + power * log_listing(data, listing, False)
         for move, side in _MOVES:
             copy(tumour.parameters, scratch.saved)
             fit = scratch.mutation_fit if side == MUTATION else scratch.cell_fit
             log_jacobian = _propose(rng, tumour, data, rate, move, side, errors, fit)
             refresh_called(tumour, data, rate, listing)
-            new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+            new_rest = log_rate_prior(tumour, data, rate) + power * log_listing(data, listing, False)
             new_entries = entries
             if move < _RECENTRE:
                 fill_odds(tumour, data, rate, errors)

@@ -25,6 +25,7 @@ from .errors import (
 )
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
 from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
+from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .records import Output
@@ -50,6 +51,7 @@ class Workspace(NamedTuple):
     region: Region
     subclones: SubcloneScratch
     rates: RateScratch
+    outliers: OutlierScratch
     occupancy: Occupancy
     genotypes: Floats
 
@@ -68,6 +70,7 @@ def new_workspace(data: Data) -> Workspace:
         region=new_region(tumour),
         subclones=new_subclone_scratch(tumour.tree),
         rates=new_rate_scratch(tumour),
+        outliers=new_outlier_scratch(tumour),
         occupancy=new_occupancy(tumour.tree.nowhere + 1),
         genotypes=aligned_zeros(2, data.calls.shape[1]),
     )
@@ -135,6 +138,7 @@ def sweep(
         count_classes(tumour, listing)
     for _ in range(n_rounds):
         move_rates(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
+        move_outlier(rng, tumour, data, inverse_temperature, errors, listing, space.rates, space.outliers)
     save_tumour(tumour, state, parameters)
     if not weighs:
         return 0.0
