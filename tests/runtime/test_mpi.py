@@ -141,6 +141,31 @@ def test_the_chain_gives_the_same_values_on_ranks(mpi, packed):
     )
 
 
+NOTING_THE_CHECKS = """
+import runpy
+from pathlib import Path
+from dendropy_bipart.engines.chain.findings import order
+from dendropy_bipart.runtime.parallel import launched_rank
+def noting(*arguments, count=order.count_order):
+    Path(f"checked.{launched_rank()}").touch()
+    return count(*arguments)
+order.count_order = noting
+runpy.run_module("dendropy_bipart.sample", run_name="__main__")
+"""
+
+
+def test_all_ranks_share_the_checks_and_the_errors_stay_the_same(packed, folder):
+    options = ("--seed", 1, "--precision", 0.05, "--runs", 4)
+    command("annotate", "in.h5", "-o", "alone.nex", *options)
+    done = launcher("mpich").run(3, "-c", NOTING_THE_CHECKS, "in.h5", *options)
+    assert (done.returncode, len(list(folder.glob("checked.*")))) == (0, 3), done.stderr
+    together, alone = bp.load("in.support.h5"), bp.load("alone.h5")
+    assert together.posterior.largest_se == alone.posterior.largest_se
+    np.testing.assert_array_equal(together.values.probability.se, alone.values.probability.se)
+    for table in ("clones", "cells"):
+        assert (folder / f"in.support.{table}.tsv").read_text() == (folder / f"alone.{table}.tsv").read_text()
+
+
 NOTING_THE_SEARCH = """
 import runpy
 from pathlib import Path

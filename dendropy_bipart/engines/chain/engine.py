@@ -47,22 +47,27 @@ def solve(
 
     `observed` is what the `kind` of model is made from, and has the shape of the matrix.
     """
-    n_runs = settings.runs or max(min(max(team.workers, _LEAST_RUNS), _MOST_RUNS), team.size)
+    n_runs = _count_runs(settings, team)
     most_states = _check_memory(kind, observed.shape, settings, n_runs, team)
     model = kind(observed, settings.assume)
     runner = Runner(model, team, most_states)
     if not team.leads:
         runner.serve()
         return None
-    sampler = _Sampler(model, sets, tree, most_states, settings, team, control)
-    chain = sampler.first_chain(n_runs)
+    sampler = _Sampler(model, runner, sets, tree, most_states, settings, team, control)
+    chain = sampler.first_chain()
     runner.compile(chain)  # Before the other ranks start, so that they find the cache written.
     control.start_clock(settings.seconds, settings.checkpoint_every)
-    posterior = sampler.run(chain, runner)
+    posterior = sampler.run(chain)
     if posterior is None:
         control.save(chain)
+        posterior = sampler.unfinished(chain)
     runner.dismiss()
-    return posterior or sampler.unfinished(chain)
+    return posterior
+
+
+def _count_runs(settings: Settings, team: Team) -> int:
+    return settings.runs or max(min(max(team.workers, _LEAST_RUNS), _MOST_RUNS), team.size)
 
 
 def _check_memory(
@@ -73,7 +78,7 @@ def _check_memory(
     n_states = max(_STATE_BYTES / state_bytes, 1.5 / settings.precision**2)
     most_states = max(min(n_states, max(3 / settings.precision**2, 30_000)) / n_runs, LEAST_SWEEPS / 2)
     needed = kind.working_bytes(*shape, min(team.threads, n_runs)) * team.local_size
-    needed += most_states * n_runs * state_bytes
+    needed += most_states * n_runs * state_bytes * min(team.size, 2)  # A check sends the ranks copies.
     if needed > memory_bytes():
         raise InputError(
             f"sampling {shape[0]:,} cells by {shape[1]:,} mutations needs {needed / 1e9:,.1f} GB, and this machine "
@@ -88,6 +93,7 @@ class _Sampler:
     def __init__(
         self,
         model: Model,
+        runner: Runner,
         sets: CellSets | None,
         tree: Clades | None,
         most_states: float,
@@ -96,17 +102,18 @@ class _Sampler:
         control: Control,
     ) -> None:
         self._model, self._sets, self._costs, self._most_states = model, sets, model.costs, most_states
-        self._settings, self._team, self._control = settings, team, control
+        self._settings, self._team, self._control, self._runner = settings, team, control, runner
+        self._n_runs = _count_runs(settings, team)
         self._warm_up = WarmUp(model, tree)
         n_cells, n_mutations = model.log_odds.shape
         self._closing_seconds = 1e-9 * n_cells * (_CELL_NANOSECONDS + _ENTRY_NANOSECONDS * n_mutations)
         self._wanted = 0.0
         """The sweeps that the last check predicted."""
 
-    def first_chain(self, n_runs: int) -> Chain:
+    def first_chain(self) -> Chain:
         seed, chain = self._settings.seed, self._control.load(self._model.chain_type)
         if chain is None:
-            chain = self._warm_up.start(n_runs, secrets.randbits(32) if seed is None else seed)
+            chain = self._warm_up.start(self._n_runs, secrets.randbits(32) if seed is None else seed)
         elif seed not in (None, chain.seed) or self._settings.runs not in (None, chain.n_runs):
             raise InputError(
                 f"the checkpoint is of {chain.n_runs} runs with --seed {chain.seed}. Resume without --seed and --runs."
@@ -115,12 +122,12 @@ class _Sampler:
             self._warm_up.migrate(chain)
         return chain
 
-    def run(self, chain: Chain, runner: Runner) -> ChainPosterior | None:
+    def run(self, chain: Chain) -> ChainPosterior | None:
         while self._control.seconds_left > self._reserve(chain):
             self._report(chain)
             if chain.sweeps < chain.length:
                 seconds = min(_ROUND_SECONDS, self._control.seconds_left)
-                runner.sweep(
+                self._runner.sweep(
                     chain, min(chain.length - chain.sweeps, max(1, int(seconds / self._pace(chain))))
                 )
                 while chain.kept.shape[1] > self._most_states:
@@ -162,7 +169,7 @@ class _Sampler:
         return min(max(seconds - _OVERTIME, 0.0), self._settings.seconds / 4)
 
     def _seconds_for(self, n_states: float) -> float:
-        return 2e-9 * self._costs.measure * n_states / self._team.threads
+        return 2e-9 * self._costs.measure * n_states / min(self._team.workers, self._n_runs)
 
     def _affordable_states(self, seconds: float) -> float:
         return seconds / self._seconds_for(1)
@@ -220,4 +227,7 @@ class _Sampler:
             precision=self._settings.precision,
             threads=self._team.threads,
         )
-        return posterior, judge(posterior, self._sets, chain.seconds, whole=whole) if sweeps else math.inf
+        if not sweeps:
+            return posterior, math.inf
+        with posterior.kept.shared_with(self._runner):
+            return posterior, judge(posterior, self._sets, chain.seconds, whole=whole)

@@ -4,14 +4,19 @@ Whatever a sampler stores, it is read in the form of the learned model's `Tumour
 each cell and of the inner nodes, the places of the mutations and of the deletions, and each site's deletion.
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Indices
+from ...kernels.arrays import Floats, Indices, Ints
 from ...runtime.parallel import Team
+from .runner import Runner
 from .state import node_limit
 from .summaries import BATCHES, Average
 
@@ -19,6 +24,20 @@ _CHUNK_ENTRIES, _CHUNK_STATES = 10_000_000, 255
 
 Count = Callable[[Indices, slice, list[Floats]], None]
 """Adds whole numbers from some states to sums. The slice says which of all runs' states they are."""
+Tally = Callable[[Indices, list[Floats]], Ints | None]
+"""The same for averages. It may run on another rank, so it must pickle. It may return a row for each state."""
+
+
+@dataclass
+class _Moments:
+    sums: Floats
+    """Over some runs: of each number, of the squares of the runs' sums, and of those of the batches'."""
+    rows: list[Ints]
+
+    def __iadd__(self, later: "_Moments") -> "_Moments":
+        self.sums += later.sums
+        self.rows += later.rows
+        return self
 
 
 class Shape(NamedTuple):
@@ -58,6 +77,7 @@ class KeptStates:
     ) -> None:
         self._stored, self.shape, self._threads, self._widen = stored, shape, threads, widen
         self.n_runs, self._n_states = stored.shape[:2]
+        self._runner: Runner | None = None
 
     def __len__(self) -> int:
         return self.n_runs * self._n_states
@@ -90,32 +110,70 @@ class KeptStates:
         team.run(range(len(totals)), count_runs)
         return [np.sum(parts, axis=0) for parts in zip(*totals, strict=True)]
 
-    def averages(self, shapes: Sequence[tuple[int, ...]], count: Count) -> list[Average]:
-        """The means of such arrays, with their errors."""
+    def averages(self, shapes: Sequence[tuple[int, ...]], tally: Tally) -> list[Average]:
+        return self.averages_and_rows(shapes, tally)[0]
+
+    def averages_and_rows(
+        self, shapes: Sequence[tuple[int, ...]], tally: Tally
+    ) -> tuple[list[Average], Ints]:
+        """The means of arrays of these shapes with their errors, and the rows that `tally` returns."""
         n_runs, length = self.n_runs, self._n_states // BATCHES
-        ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
-        sums, run_squares, batch_squares = np.zeros((3, ends[-1]))
-        lock = threading.Lock()
+        if self._runner is None:
+            moments = self._moments(shapes, tally, self._threads)
+        else:
+            shares = np.array_split(self._stored, self._runner.n_ranks)
+            parts = [
+                partial(KeptStates(runs, self.shape, None, self._widen)._moments, shapes, tally)
+                for runs in shares
+            ]
+            moments = self._runner.total(parts)
+        sums, run_squares, batch_squares = moments.sums
+        between = np.maximum(run_squares - sums**2 / n_runs, 0) / (n_runs * (n_runs - 1)) / self._n_states**2
+        within = np.maximum(batch_squares - run_squares / BATCHES, 0) / (n_runs**2 * BATCHES * (BATCHES - 1))
+        flat = sums / len(self), np.sqrt(between), np.sqrt(within) / length
+        averages = list(map(Average, *(_unflattened(array, shapes) for array in flat)))
+        return averages, np.concatenate(moments.rows or [np.zeros(0, np.int64)])
 
-        def parts(flat: Floats) -> list[Floats]:
-            return list(map(np.reshape, np.split(flat, ends[:-1]), shapes))
+    def _moments(self, shapes: Sequence[tuple[int, ...]], tally: Tally, threads: int | None) -> _Moments:
+        length, size = self._n_states // BATCHES, sum(map(math.prod, shapes))
+        totals, lock = np.zeros((3, size)), threading.Lock()
 
-        def count_run(thread: int, run: int) -> None:
+        def count_run(thread: int, run: int) -> list[Ints]:
             """The sums are whole numbers, so their order does not matter."""
-            whole, batch = np.zeros((2, ends[-1]))
+            (whole, batch), rows = np.zeros((2, size)), []
             for start in range(0, self._n_states, length):
                 batch[:] = 0
-                for states, which in self._chunks(run, start, start + length):
-                    count(states, which, parts(batch))
+                rows += [
+                    tally(states, _unflattened(batch, shapes))
+                    for states, _ in self._chunks(run, start, start + length)
+                ]
                 whole += batch
                 batch *= batch
                 with lock:
-                    batch_squares[:] += batch
+                    totals[2] += batch
             with lock:
-                sums[:] += whole
-                run_squares[:] += whole * whole
+                totals[0] += whole
+                totals[1] += whole * whole
+            return [found for found in rows if found is not None]
 
-        Team(self._threads).run(range(n_runs), count_run)
-        between = np.maximum(run_squares - sums**2 / n_runs, 0) / (n_runs * (n_runs - 1)) / self._n_states**2
-        within = np.maximum(batch_squares - run_squares / BATCHES, 0) / (n_runs**2 * BATCHES * (BATCHES - 1))
-        return list(map(Average, *map(parts, (sums / len(self), np.sqrt(between), np.sqrt(within) / length))))
+        by_run = Team(threads).gather(range(self.n_runs), count_run)
+        return _Moments(totals, [found for rows in by_run for found in rows])
+
+    @contextmanager
+    def shared_with(self, runner: Runner) -> Iterator[None]:
+        """Meanwhile each rank takes some of the runs for the averages."""
+        self._runner = runner
+        try:
+            yield
+        finally:
+            self._runner = None
+
+
+def _unflattened(flat: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    return list(
+        map(
+            np.reshape,
+            np.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]], dtype=int)),
+            shapes,
+        )
+    )

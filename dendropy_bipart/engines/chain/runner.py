@@ -1,8 +1,9 @@
 """Advancing all runs by a round of sweeps, on the threads and ranks of a team."""
 
+import operator
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from ...runtime.parallel import Team
 from .chain import Chain
 from .model import Model, Round, Run
 from .tempering import Sweeps
+
+Value = TypeVar("Value")
+_TOTAL = "total"
 
 
 class _Order(NamedTuple):
@@ -26,6 +30,7 @@ class Runner:
     def __init__(self, model: Model, team: Team, most_states: float = 0) -> None:
         """Room is made for `most_states` of each run at once, as growing would hold them twice."""
         self._model, self._team, self._most_states = model, team, int(most_states)
+        self.n_ranks = team.size
         self._explored: Records | None = None
         self._room: Records = np.zeros((0, 0))
 
@@ -56,7 +61,18 @@ class Runner:
 
     def serve(self) -> None:
         while (order := self._team.receive()) is not None:
-            self._play(order)
+            if order == _TOTAL:
+                self._total([])
+            else:
+                self._play(order)
+
+    def total(self, parts: Sequence[Callable[[int], Value]]) -> Value:
+        """Each rank calls its part with its number of threads. The values are added in the order of the ranks."""
+        self._team.share(_TOTAL)
+        return self._total(parts)
+
+    def _total(self, parts: Sequence[Callable[[int], Value]]) -> Any:
+        return self._team.reduce(self._team.scatter(parts)(self._team.threads), operator.iadd)
 
     def dismiss(self) -> None:
         self._team.share(None)

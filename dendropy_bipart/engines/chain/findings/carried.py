@@ -1,5 +1,7 @@
 """Which cells have which mutations, once losses and doublets are allowed for."""
 
+from functools import partial
+
 import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints
@@ -11,17 +13,15 @@ _ARISEN, _ERASED = 1, 2
 
 
 def average_carried(kept: KeptStates) -> Average:
-    n_cells, n_mutations, nowhere = shape = kept.shape
+    return kept.averages([kept.shape[:2]], partial(_tally, kept.shape))[0]
 
-    def count(states: Indices, which: slice, sums: list[Floats]) -> None:
-        n_rows = 2 + min(nowhere, states.shape[1] - nowhere - n_mutations)
-        counts = np.zeros((n_cells, n_mutations), np.uint8)  # A chunk has at most 255 states.
-        _count(
-            states, shape, np.zeros(nowhere + 1, np.int64), np.zeros((n_rows, n_mutations), np.uint8), counts
-        )
-        sums[0] += counts
 
-    return kept.averages([(n_cells, n_mutations)], count)[0]
+def _tally(shape: Shape, states: Indices, sums: list[Floats]) -> None:
+    n_cells, n_mutations, nowhere = shape
+    n_rows = 2 + min(nowhere, states.shape[1] - nowhere - n_mutations)
+    counts = np.zeros((n_cells, n_mutations), np.uint8)  # A chunk has at most 255 states.
+    _count(states, shape, np.zeros(nowhere + 1, np.int64), np.zeros((n_rows, n_mutations), np.uint8), counts)
+    sums[0] += counts
 
 
 @routine

@@ -4,12 +4,13 @@ They start as the branches of the state that disagrees least with the order of t
 goes to the clone on whose branch it most often is, and doubtful clones are contracted, until nothing changes.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints
-from ..kept import KeptStates
+from ..kept import KeptStates, Shape
 from ..resolving import NONE
 from ..summaries import Average
 from .matching import Matches, Outline, count_matches
@@ -73,8 +74,7 @@ def _refine(survey: KeptStates, outline: Outline) -> Outline:
         n_clones = len(outline.parent)
 
         def count(states: Indices, which: slice, sums: list[Floats], outline: Outline = outline) -> None:
-            sizes = np.zeros((len(states), len(outline.parent)), np.int64)
-            count_matches(states, survey.shape, outline, Matches(sums[0], sums[1], sums[2], sizes))
+            _tally(survey.shape, outline, states, sums)
 
         support, cells, places = survey.sums(
             [(n_clones,), (n_cells, n_clones), (n_mutations, n_clones + 1)], count
@@ -127,12 +127,16 @@ def _in_preorder(outline: Outline) -> Outline:
     return Outline(number[outline.parent[order]], outline.size[order], number[outline.of_mutation])
 
 
+def _tally(shape: Shape, outline: Outline, states: Indices, sums: list[Floats]) -> Ints:
+    """Returns the clones' sizes."""
+    sizes = np.zeros((len(states), len(outline.parent)), np.int64)
+    count_matches(states, shape, outline, Matches(sums[0], sums[1], sums[2], sizes))
+    return sizes
+
+
 def _measure(kept: KeptStates, outline: Outline) -> Measured:
     (n_cells, n_mutations, _), n_clones = kept.shape, len(outline.parent)
-    sizes = np.zeros((len(kept), n_clones), np.int64)
-
-    def count(states: Indices, which: slice, sums: list[Floats]) -> None:
-        count_matches(states, kept.shape, outline, Matches(sums[0], sums[1], sums[2], sizes[which]))
-
-    support, cells, mutations = kept.averages([(n_clones,), (n_cells, n_clones), (n_mutations, 1)], count)
+    (support, cells, mutations), sizes = kept.averages_and_rows(
+        [(n_clones,), (n_cells, n_clones), (n_mutations, 1)], partial(_tally, kept.shape, outline)
+    )
     return Measured(outline, support, cells, mutations.at(np.s_[:, 0]), sizes)

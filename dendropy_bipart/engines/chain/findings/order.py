@@ -1,5 +1,7 @@
 """Which mutations arose above which."""
 
+from functools import partial
+
 import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints
@@ -58,14 +60,14 @@ def count_order(states: Indices, shape: Shape, mutations: Ints) -> Indices:
     return counts
 
 
+def _tally(shape: Shape, mutations: Ints, states: Indices, sums: list[Floats]) -> None:
+    before, together = count_order(states, shape, mutations)
+    for total, counts in zip(
+        sums, (before, together, len(states) - before - before.T - together), strict=True
+    ):
+        total += counts
+
+
 def average_order(kept: KeptStates, mutations: Ints) -> list[Average]:
     """Before, together and apart."""
-
-    def count(states: Indices, which: slice, sums: list[Floats]) -> None:
-        before, together = count_order(states, kept.shape, mutations)
-        for total, counts in zip(
-            sums, (before, together, len(states) - before - before.T - together), strict=True
-        ):
-            total += counts
-
-    return kept.averages([(len(mutations),) * 2] * 3, count)
+    return kept.averages([(len(mutations),) * 2] * 3, partial(_tally, kept.shape, mutations))

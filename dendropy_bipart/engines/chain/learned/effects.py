@@ -12,6 +12,7 @@ from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_log
 from ....kernels.simd import Vector, filled, fma, load
+from ....kernels.variates import normal
 from ....kernels.wide import WIDTH, lane_sum
 from .priors import LEAST_SPREAD
 
@@ -20,6 +21,8 @@ _STEP = 2.0
 _LEAPS = 0.15
 _MOST_INFORMATION = 4.0
 """An effect known more closely says little more about the spread."""
+_FRESH, _FRESH_SPREAD = 0.7, 1.2
+"""Where the data say little, this share of the proposals ignores the present value. A spread is then half-normal."""
 
 
 class Fit(NamedTuple):
@@ -48,6 +51,15 @@ def draw_step(rng: Generator, spread: float, information: float) -> float:
         uniform(rng) / _LEAPS,
     )
     return _STEP * (step + math.copysign(0.5, step)) * spread / (narrowing**share if share < 1 else narrowing)
+
+
+@inline
+def propose_effect(rng: Generator, old: float, spread: float, information: float) -> tuple[float, float]:
+    """A new effect, and what the prior and the proposal add to the log ratio."""
+    if uniform(rng) * (1 + information * spread**2) < _FRESH:
+        return spread * normal(rng), 0.0
+    new = old + draw_step(rng, spread, information)
+    return new, (old**2 - new**2) / (2 * spread**2)
 
 
 @inline
@@ -93,13 +105,18 @@ def propose_spread(
     rng: Generator, effects: Floats, centre: float, old: float, fit: Fit
 ) -> tuple[float, float, float]:
     """Change the effects to suit a new spread. Returns that, what to add to the typical logit so that the fit
-    stays as it is, and the log of the Jacobian."""
+    stays as it is, and the log of the Jacobian times the Hastings ratio."""
     squares = 0.0
     for index in range(len(effects)):
         squares += min(fit.informations[index], _MOST_INFORMATION) ** 2
-    variance = old**2 + draw_step(rng, 0.5, squares / 2) * (0.2 + uniform(rng))
-    new = math.sqrt(max(variance, LEAST_SPREAD**2 / 2))
+    if uniform(rng) * (1 + squares / 4) < _FRESH:
+        new = max(abs(normal(rng)) * _FRESH_SPREAD, LEAST_SPREAD / 2)
+        log_ratio = (new**2 - old**2) / (2 * _FRESH_SPREAD**2)
+    else:
+        variance = old**2 + draw_step(rng, 0.5, squares / 2) * (0.2 + uniform(rng))
+        new = math.sqrt(max(variance, LEAST_SPREAD**2 / 2))
+        log_ratio = math.log(old / new)
     approximate(centre, old, 0, fit)
     approximate(centre, new, 1, fit)
     shift = usual_effect(centre, old) - usual_effect(centre, new)
-    return new, shift, carry_effects(effects, fit) + math.log(old / new)
+    return new, shift, carry_effects(effects, fit) + log_ratio

@@ -1,13 +1,13 @@
 """Estimates and their errors from the learned model's kept states."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints
 from ....model.cell_sets import CellSets, cell_keys
 from ..hashes import fill_hashes
-from ..kept import KeptStates
+from ..kept import KeptStates, Shape
 from ..resolving import NONE
 from ..summaries import Average, Summaries
 from .measure import Asked, Counts, Events, count_events, count_matches, new_scratch
@@ -47,13 +47,9 @@ class Estimator:
         of_cell[sets.cells[sets.start[single]]] = single
         runs = (np.ascontiguousarray(array, np.int64) for array in (sets.cells, sets.start, sets.size))
         asked = Asked._make([*runs, of_cell, self._column])
-
-        def count(states: Indices, which: slice, sums: list[Floats]) -> None:
-            count_matches(states, self._shape, asked, new_scratch(self._shape, asked), Counts(*sums))
-
         shapes = [(len(sets), len(self._copies)), *[(len(sets),)] * 3, self._copies.shape]
         cap = np.maximum(np.minimum(sets.size, sets.n_cells + 1 - sets.size) - 1, 1)
-        measured = self._kept.averages(shapes, count)
+        measured = self._kept.averages(shapes, partial(_tally, self._shape, asked))
         divisors: list[Ints | int] = [self._copies, 1, 1, cap, self._copies]
         for divisor, average in zip(divisors, measured, strict=True):
             for array in average:
@@ -132,6 +128,10 @@ class Estimator:
             return clades
         support = self.summaries(clades).support.mean
         return _compatible(clades[np.argsort(-support, kind="stable")[: np.count_nonzero(support > 0.5)]])
+
+
+def _tally(shape: Shape, asked: Asked, states: Indices, sums: list[Floats]) -> None:
+    count_matches(states, shape, asked, new_scratch(shape, asked), Counts(*sums))
 
 
 def _compatible(clades: CellSets) -> CellSets:

@@ -82,8 +82,11 @@ class LearnedModel(LearnedSampler):
         share = float(np.clip(8 * data.n_cells / data.n_mutations, 0.2, 1))
         # Among many cells, what is slow is where a few of them lie, so the other moves are made less often.
         rest = float(np.clip(_FEW_CELLS / data.n_cells, 0.3, 1))
-        mixes["cells"], mixes["clades"] = share * rest**0.5, rest * share * min(data.n_cells, data.n_mutations) / 5
-        mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.4 * rest, 0.22
+        mixes["cells"], mixes["clades"] = (
+            share * rest**0.5,
+            rest * share * min(data.n_cells, data.n_mutations) / 5,
+        )
+        mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.4 * rest**0.5, 0.22
         attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
         mixes["subclones"] = rest * attempts
         mixes["doublets"] = 0.1 * rest * share * (learns and data.has_doublets)

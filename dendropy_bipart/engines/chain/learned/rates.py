@@ -9,7 +9,7 @@ from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept
 from .data import Data
-from .effects import Fit, draw_step, new_fit, propose_spread, usual_effect
+from .effects import Fit, draw_step, new_fit, propose_effect, propose_spread, usual_effect
 from .errors import Errors, fill_odds, fit_cells, fit_mutations, log_cell_likelihood, log_likelihood
 from .listed import false_calls, log_leaf_factor
 from .listing import (
@@ -58,12 +58,13 @@ def _move_mutations(
     log_likelihood(errors, rate, scratch.before)
     for mutation in range(data.n_mutations):
         old[mutation] = effects[mutation]
-        effects[mutation] += draw_step(rng, spread, power * errors.mutation_errors[rate, mutation])
+        information = power * errors.mutation_errors[rate, mutation]
+        effects[mutation], log_ratio = propose_effect(rng, old[mutation], spread, information)
+        scratch.before[mutation] = power * scratch.before[mutation] - log_ratio
     fill_odds(tumour, data, rate, errors)
     log_likelihood(errors, rate, scratch.after)
     for mutation in range(data.n_mutations):
-        log_ratio = power * (scratch.after[mutation] - scratch.before[mutation])
-        if not accept(rng, log_ratio + (old[mutation] ** 2 - effects[mutation] ** 2) / (2 * spread**2)):
+        if not accept(rng, power * scratch.after[mutation] - scratch.before[mutation]):
             effects[mutation] = old[mutation]
     fill_odds(tumour, data, rate, errors)
 
@@ -88,14 +89,16 @@ def _move_cells(
         for cell in range(batch, data.n_cells, _CELL_BATCHES):
             old[cell], hit = effects[cell], listing.hits[cell]
             before, own = log_cell_likelihood(errors, rate, cell), 0.0
-            effects[cell] += draw_step(rng, spread, power * errors.cell_errors[rate, cell])
+            effects[cell], log_ratio = propose_effect(
+                rng, old[cell], spread, power * errors.cell_errors[rate, cell]
+            )
             errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + effects[cell])
             set_called(tumour, data, rate, cell, listing)
             if listing.n_mutations[cell]:
                 own = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
                 own = listing.n_mutations[cell] * (own - log_leaf_factor(data.least_calls, hit, silent, odds))
-            log_ratio = power * (log_cell_likelihood(errors, rate, cell) - before + own)
-            if accept(rng, log_ratio + (old[cell] ** 2 - effects[cell] ** 2) / (2 * spread**2)):
+            log_ratio += power * (log_cell_likelihood(errors, rate, cell) - before + own)
+            if accept(rng, log_ratio):
                 tested += own
             else:
                 effects[cell] = old[cell]

@@ -1,6 +1,6 @@
 """The panel sampler's answer."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ..learned.result import LearnedPosterior
@@ -17,5 +17,6 @@ class PanelPosterior(LearnedPosterior):
         from ..kept import KeptStates, Shape
         from .widening import widen
 
-        sizes = self._sizes
-        return KeptStates(self.states, Shape.of(*sizes), self.threads, lambda states: widen(states, *sizes))
+        n_cells, n_mutations, n_deletions = sizes = self._sizes
+        widened = partial(widen, n_cells=n_cells, n_mutations=n_mutations, n_deletions=n_deletions)
+        return KeptStates(self.states, Shape.of(*sizes), self.threads, widened)

@@ -1,7 +1,7 @@
 """The chain's answer under the published model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,5 +34,8 @@ class PublishedPosterior(ChainPosterior):
         n_cells, n_mutations = self.log_odds.shape
         shape = Shape.of(n_cells, n_mutations, 0)
         return KeptStates(
-            self.states, shape, self.threads, lambda states: widened(states, n_cells, n_mutations, 0)
+            self.states,
+            shape,
+            self.threads,
+            partial(widened, n_cells=n_cells, n_mutations=n_mutations, n_deletions=0),
         )
