@@ -38,7 +38,7 @@ def model_of(case, kind):
         n_deletions=case.n_deletions,
         leaves_lose=case.leaves_lose,
     )
-    data.doublet_prior[:], data.deletion_prior[:] = literal.DOUBLET_PRIOR, literal.DELETION_PRIOR
+    data.doublet_prior[:], data.deletion_prior[:] = literal.DOUBLET_PRIOR, case.deletion_prior
     return kind(calls, data=data)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import integrate, stats
 from scipy.special import beta, poch
 
-DOUBLET_PRIOR, DELETION_PRIOR = (2.0, 3.0), (0.7, 1.5)
-"""Under these, doublets and losses are common enough for a fault to show."""
+DOUBLET_PRIOR = (2.0, 3.0)
+"""Under this, doublets are common enough for a fault to show."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Case:
     power: float = 1.0
     leaves_lose: bool = True
     most_doublets: int = 3
+    deletion_prior: tuple = (0.7, 1.5)
 
 
 def binary_trees(leaves):
@@ -103,7 +104,9 @@ def marginals(case):
             for deletion in itertools.product(range(case.n_deletions + 1), repeat=m):
                 counts = np.bincount(deletion, minlength=case.n_deletions + 1)
                 part = (
-                    prior * poch(DELETION_PRIOR[0], counts[:-1]).prod() * poch(DELETION_PRIOR[1], counts[-1])
+                    prior
+                    * poch(case.deletion_prior[0], counts[:-1]).prod()
+                    * poch(case.deletion_prior[1], counts[-1])
                 )
                 for which in range(case.n_deletions + 1):
                     sites = [j for j in range(m) if deletion[j] == which]

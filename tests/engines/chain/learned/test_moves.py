@@ -33,6 +33,11 @@ def test_each_move_samples_the_literal_posterior(name, move):
     assert largest_score(CASES[name], states_of(CASES[name], MIXES[move])) < 4.5
 
 
+def test_deletions_that_are_mostly_tiny():
+    case = replace(LOSSY, deletion_prior=(0.05, 1.5))
+    assert largest_score(case, states_of(case, MIXES["cells"])) < 4.5
+
+
 def test_the_cases_have_doublets_and_losses():
     assert 0.1 < marginals(DOUBLETS)["doublet", 2] < 0.9
     assert 0.1 < marginals(LOSSY)["deleted", 1] < 0.9

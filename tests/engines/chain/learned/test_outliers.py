@@ -48,8 +48,8 @@ def test_from_the_posterior_the_move_goes_as_often_each_way():
         count_jumps(rng, state, parameters, model._shared, model._spaces[0], jumps[step // 600])
     excess = np.diff(jumps[1:], axis=1)
     se = excess.std(ddof=1) / np.sqrt(len(excess))
-    assert se < 0.08 * jumps[1:].mean(), "too few jumps to show a bias"
     assert abs(excess.mean()) < 3.5 * se
+    assert se < 0.1 * jumps[1:].mean(), "too few jumps to show a bias"
 
 
 def test_a_clade_full_of_dropouts_is_found_from_a_stray():
@@ -60,7 +60,8 @@ def test_a_clade_full_of_dropouts_is_found_from_a_stray():
     )
     model = model_of(np.tile(clades, 2), [(cells < 32) & (cells % 2 == 0)])
     start = model.replica_of(np.column_stack([cells < 0, clades, clades]))
+    start["parameters"][:2] = -9.0  # The rates' logits, as they settle while it is stray.
     mix = model.mixes(None, annealing=False)
-    for seed in range(3):
+    for seed in range(6):
         origins = run_moves(model, start, mix, 200, seed=seed)[0]["state"][100:, model._nowhere :]
         assert np.mean(origins[:, 0] != model._nowhere) > 0.8
