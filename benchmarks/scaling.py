@@ -146,7 +146,7 @@ def sweeps(options: argparse.Namespace) -> None:
 def ranks(options: argparse.Namespace) -> None:
     """One thread on each rank, and the same seed, so that both do the same work."""
     with tempfile.TemporaryDirectory() as scratch:
-        genotypes, seconds = _load(options, "panel-4000-30")[0], []
+        genotypes, seconds = _load(options, "panel-10000-50")[0], []
         matrix, packed = Path(scratch, "calls.tsv"), Path(scratch, "packed.h5")
         pd.DataFrame(genotypes.observations.arrays[0], genotypes.cells, genotypes.mutations).to_csv(
             matrix, sep="\t"

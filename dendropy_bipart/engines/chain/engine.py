@@ -22,7 +22,8 @@ from .warmup import WarmUp
 
 _LEAST_RUNS, _MOST_RUNS = 8, 64
 """By default there is one for each thread within these bounds, and at least one for each rank."""
-_ROUND_SECONDS = 0.25
+_ROUND_SECONDS, _RANKS_ROUND_SECONDS = 0.25, 2.0
+"""Ranks have fixed runs and wait for the slowest, which costs less in long rounds."""
 _LEAST_NANOSECONDS = 5e8
 """Small problems get this much work before the first check, as it costs nothing to notice."""
 _STATE_BYTES = 3e8
@@ -126,7 +127,8 @@ class _Sampler:
         while self._control.seconds_left > self._reserve(chain):
             self._report(chain)
             if chain.sweeps < chain.length:
-                seconds = min(_ROUND_SECONDS, self._control.seconds_left)
+                seconds = _ROUND_SECONDS if self._team.size == 1 else _RANKS_ROUND_SECONDS
+                seconds = min(seconds, self._control.seconds_left)
                 self._runner.sweep(
                     chain, min(chain.length - chain.sweeps, max(1, int(seconds / self._pace(chain))))
                 )

@@ -118,15 +118,8 @@ class KeptStates:
     ) -> tuple[list[Average], Ints]:
         """The means of arrays of these shapes with their errors, and the rows that `tally` returns."""
         n_runs, length = self.n_runs, self._n_states // BATCHES
-        if self._runner is None:
-            moments = self._moments(shapes, tally, self._threads)
-        else:
-            shares = np.array_split(self._stored, self._runner.n_ranks)
-            parts = [
-                partial(KeptStates(runs, self.shape, None, self._widen)._moments, shapes, tally)
-                for runs in shares
-            ]
-            moments = self._runner.total(parts)
+        work = partial(KeptStates._moments, shapes=shapes, tally=tally)
+        moments = self._runner.total(work) if self._runner else work(self, self._threads)
         sums, run_squares, batch_squares = moments.sums
         between = np.maximum(run_squares - sums**2 / n_runs, 0) / (n_runs * (n_runs - 1)) / self._n_states**2
         within = np.maximum(batch_squares - run_squares / BATCHES, 0) / (n_runs**2 * BATCHES * (BATCHES - 1))
@@ -134,7 +127,7 @@ class KeptStates:
         averages = list(map(Average, *(_unflattened(array, shapes) for array in flat)))
         return averages, np.concatenate(moments.rows or [np.zeros(0, np.int64)])
 
-    def _moments(self, shapes: Sequence[tuple[int, ...]], tally: Tally, threads: int | None) -> _Moments:
+    def _moments(self, threads: int | None, shapes: Sequence[tuple[int, ...]], tally: Tally) -> _Moments:
         length, size = self._n_states // BATCHES, sum(map(math.prod, shapes))
         totals, lock = np.zeros((3, size)), threading.Lock()
 
@@ -162,11 +155,14 @@ class KeptStates:
     @contextmanager
     def shared_with(self, runner: Runner) -> Iterator[None]:
         """Meanwhile each rank takes some of the runs for the averages."""
+        runner.hold(  # Only contiguous arrays are sent quickly.
+            KeptStates(np.ascontiguousarray(runs) if rank else runs, self.shape, None, self._widen)
+            for rank, runs in enumerate(np.array_split(self._stored, runner.n_ranks))
+        )
         self._runner = runner
-        try:
-            yield
-        finally:
-            self._runner = None
+        yield
+        self._runner = None
+        runner.hold([None] * runner.n_ranks)
 
 
 def _unflattened(flat: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:

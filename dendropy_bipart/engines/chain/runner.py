@@ -2,7 +2,7 @@
 
 import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from .model import Model, Round, Run
 from .tempering import Sweeps
 
 Value = TypeVar("Value")
-_TOTAL = "total"
+_HOLD = "hold"
 
 
 class _Order(NamedTuple):
@@ -31,6 +31,7 @@ class Runner:
         """Room is made for `most_states` of each run at once, as growing would hold them twice."""
         self._model, self._team, self._most_states = model, team, int(most_states)
         self.n_ranks = team.size
+        self._held: Any = None
         self._explored: Records | None = None
         self._room: Records = np.zeros((0, 0))
 
@@ -61,18 +62,24 @@ class Runner:
 
     def serve(self) -> None:
         while (order := self._team.receive()) is not None:
-            if order == _TOTAL:
-                self._total([])
-            else:
+            if isinstance(order, _Order):
                 self._play(order)
+            elif order == _HOLD:
+                self._held = self._team.scatter(())
+            else:
+                self._total(order)
 
-    def total(self, parts: Sequence[Callable[[int], Value]]) -> Value:
-        """Each rank calls its part with its number of threads. The values are added in the order of the ranks."""
-        self._team.share(_TOTAL)
-        return self._total(parts)
+    def hold(self, parts: Iterable[Any]) -> None:
+        """Give each rank one of the parts, in place of its last."""
+        self._team.share(_HOLD)
+        self._held = self._team.scatter(parts)
 
-    def _total(self, parts: Sequence[Callable[[int], Value]]) -> Any:
-        return self._team.reduce(self._team.scatter(parts)(self._team.threads), operator.iadd)
+    def total(self, work: Callable[[Any, int], Value]) -> Value:
+        """Each rank calls `work` with its part and its number of threads. The values are added in order."""
+        return self._total(self._team.share(work))
+
+    def _total(self, work: Callable[[Any, int], Any]) -> Any:
+        return self._team.reduce(work(self._held, self._team.threads), operator.iadd)
 
     def dismiss(self) -> None:
         self._team.share(None)

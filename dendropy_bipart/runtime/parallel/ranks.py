@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -65,13 +65,14 @@ class _Ranks(Team):
         self.meet()
         return self._world.bcast(value)
 
-    def scatter(self, parts: Sequence[Value]) -> Value:
+    def scatter(self, parts: Iterable[Value]) -> Value:
         self.meet()
         if not self.leads:
             return self._world.recv(source=0, tag=_PART)
-        for rank in range(1, self.size):  # One by one, as each may be copied to be sent.
-            self._world.send(parts[rank], rank, _PART)
-        return parts[0]
+        own = next(pending := iter(parts))
+        for rank, part in enumerate(pending, 1):
+            self._world.send(part, rank, _PART)
+        return own
 
     def reduce(self, value: Value, combine: Callable[[Value, Value], Value]) -> Value | None:
         stride = 1

@@ -73,9 +73,9 @@ class Team:
         """The other ranks' side of `share`."""
         return self.share(None)
 
-    def scatter(self, parts: Sequence[Value]) -> Value:
+    def scatter(self, parts: Iterable[Value]) -> Value:
         """Rank 0 gives a part for each rank, and every rank gets its own."""
-        return parts[0]
+        return next(iter(parts))
 
     def reduce(self, value: Value, combine: Callable[[Value, Value], Value]) -> Value | None:
         """Combine all ranks' values, and return the result on rank 0."""
