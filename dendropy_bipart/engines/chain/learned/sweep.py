@@ -29,7 +29,8 @@ from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .records import Output
-from .regions import Region, new_region, rearrange_regions
+from .region import Region, new_region
+from .regions import rearrange_regions
 from .strays import correct_strays, draw_stray_effects
 from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
 from .tumour import Tumour, load_tumour, new_tumour, save_tumour
