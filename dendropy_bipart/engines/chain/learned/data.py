@@ -37,7 +37,6 @@ class Data(NamedTuple):
     log_stray: Floats
     """The likelihood of each column if it is stray, given that it is listed."""
     call_logits: Floats
-    """Of the share of calls among each column's entries that are not missing."""
     observed: Floats
     """The share of each cell's entries that could hold a call."""
     miscalls: Floats
@@ -79,9 +78,7 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         n_mutations=n_mutations,
         calls=pad_columns(soft, WIDTH, 0.5),
         log_stray=pad_columns(log_stray_likelihoods(soft) + log_stray_listing(soft, least_calls), WIDTH),
-        call_logits=pad_columns(
-            np.log(((soft > 0.5).sum(axis=0) + 0.5) / ((soft < 0.5).sum(axis=0) + 0.5)), WIDTH
-        ),
+        call_logits=pad_columns(call_logits(soft), WIDTH),
         observed=np.abs(2 * soft - 1).mean(axis=1),
         miscalls=np.array([np.mean(soft != 0.5) * np.mean(1 / np.append(soft[soft > 0.5], 1.0) - 1)]),
         least_calls=least_calls,
@@ -97,6 +94,11 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         doublet_prior=np.array(DOUBLET_PRIOR),
         deletion_prior=np.array(DELETION_PRIOR),
     )
+
+
+def call_logits(soft: Floats) -> Floats:
+    """Of the share of calls among each column's entries that are not missing."""
+    return logit(((soft > 0.5).sum(axis=0) + 0.5) / ((soft != 0.5).sum(axis=0) + 1.0))
 
 
 def log_stray_listing(soft: Floats, least_calls: int) -> Floats:

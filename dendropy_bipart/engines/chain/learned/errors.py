@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
+from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rough import rough_log
-from ....kernels.simd import Vector, exceeds, filled, fma, load, maximum, minimum, prefetch, store
+from ....kernels.simd import Vector, filled, fma, load, maximum, minimum, prefetch, store
 from ....kernels.wide import WIDTH, exp, lane_sum, log, times
 from .data import Data
 from .effects import Fit, score_entries
 from .priors import FN, FP, GREATEST_FP_ODDS
-from .tumour import Tumour, count_leaves
+from .spans import Spans, fill_spans, has_mutations, new_spans
+from .tumour import Tumour
 
 _RUN = 8
 """So many entries' likelihoods can be multiplied with no underflow."""
@@ -30,12 +31,7 @@ class Errors(NamedTuple):
     mutation_errors: Floats
     """About how many errors there are, which sets the steps of the proposals."""
     greatest_odds: Floats
-    positions: Ints
-    spans: Floats
-    """The leaves stand in a row, so that those under a node are a run. Each node has its first position; each
-    mutation the start and end of its origin's run, and of its deletion's."""
-    on_tree: Floats
-    """1 for each mutation that is no stray."""
+    spans: Spans
 
 
 def new_errors(data: Data) -> Errors:
@@ -47,9 +43,7 @@ def new_errors(data: Data) -> Errors:
         cell_errors=np.zeros((2, n_cells)),
         mutation_errors=aligned_zeros(2, width),
         greatest_odds=np.array([math.inf, GREATEST_FP_ODDS if data.learns_rates else math.inf]),
-        positions=np.zeros((2, 4 * n_cells + 1), np.int64),
-        spans=aligned_zeros(4, width),
-        on_tree=aligned_zeros(width),
+        spans=new_spans(n_cells, width),
     )
 
 
@@ -57,7 +51,7 @@ def new_errors(data: Data) -> Errors:
 def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
     for cell in range(data.n_cells):
         errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
-    for block in range(len(errors.on_tree) // WIDTH):
+    for block in range(len(errors.spans.on_tree) // WIDTH):
         logits = load(data.offsets[rate], block, WIDTH) + load(tumour.mutation_effects[rate], block, WIDTH)
         store(errors.mutation_odds[rate], block, exp(logits))
 
@@ -88,47 +82,24 @@ def fill_log_odds(
 
 
 @routine
-def _fill_spans(tumour: Tumour, errors: Errors) -> None:
-    tree, size, spans, n_mutations = tumour.tree, tumour.size, errors.spans, len(tumour.deletion)
-    first, free = errors.positions[0], errors.positions[1]
-    count_leaves(tree, tree.n_inner[0], size)
-    first[tree.root] = free[tree.root] = 0
-    first[tree.nowhere] = -2
-    for position in range(1, tree.n_inner[0] + tree.root):
-        node = signed(tree.order[position]) if position < tree.n_inner[0] else position - tree.n_inner[0]
-        first[node] = free[node] = -1 if tree.parent[node] == tree.nowhere else free[tree.parent[node]]
-        free[tree.parent[node]] += size[node]
-    for mutation in range(n_mutations):
-        origin, mark = tree.place[mutation], n_mutations + tumour.deletion[mutation]
-        deleted = signed(tree.place[mark]) if mark < len(tree.place) else tree.nowhere
-        spans[0, mutation], spans[1, mutation] = first[origin], first[origin] + size[origin]
-        spans[2, mutation], spans[3, mutation] = first[deleted], first[deleted] + size[deleted]
-        errors.on_tree[mutation] = origin != tree.nowhere
-
-
-@inline
-def _has_mutations(spans: Floats, block: int, position: float) -> Vector:
-    arisen = exceeds(load(spans[1], block, WIDTH), position) - exceeds(load(spans[0], block, WIDTH), position)
-    erased = exceeds(load(spans[3], block, WIDTH), position) - exceeds(load(spans[2], block, WIDTH), position)
-    return maximum(arisen - erased, 0.0)
-
-
-@routine
 def fill_agreement(tumour: Tumour, data: Data, errors: Errors) -> None:
-    n_blocks = len(errors.on_tree) // WIDTH
-    _fill_spans(tumour, errors)
+    n_blocks = len(errors.spans.on_tree) // WIDTH
+    fill_spans(tumour, errors.spans)
     errors.mutation_errors[:] = 0.0
     for cell in range(data.n_cells):
-        first, second = errors.positions[0, cell] + 0.5, errors.positions[0, cell + data.n_cells] + 0.5
+        first, second = (
+            errors.spans.positions[0, cell] + 0.5,
+            errors.spans.positions[0, cell + data.n_cells] + 0.5,
+        )
         missed = false = filled(0.0, WIDTH)
         for block in range(n_blocks):
-            present = _has_mutations(errors.spans, block, first)
+            present = has_mutations(errors.spans, block, first)
             if second > 0:
-                present = maximum(present, _has_mutations(errors.spans, block, second))
+                present = maximum(present, has_mutations(errors.spans, block, second))
             lead = load(data.calls, cell * n_blocks + block, WIDTH) - 0.5
             missed += _put_agreement(errors, FN, cell, block, present * lead)
             false += _put_agreement(
-                errors, FP, cell, block, (present - load(errors.on_tree, block, WIDTH)) * lead
+                errors, FP, cell, block, (present - load(errors.spans.on_tree, block, WIDTH)) * lead
             )
         errors.cell_errors[FN, cell], errors.cell_errors[FP, cell] = lane_sum(missed), lane_sum(false)
 
@@ -201,7 +172,7 @@ def _log_likelihoods(
 
 @routine
 def log_cell_likelihood(errors: Errors, rate: int, cell: int) -> float:
-    n_blocks, odds = len(errors.on_tree) // WIDTH, errors.cell_odds[rate, cell : cell + 1]
+    n_blocks, odds = len(errors.spans.on_tree) // WIDTH, errors.cell_odds[rate, cell : cell + 1]
     return lane_sum(
         _log_likelihoods(
             errors.agreement[rate, cell],

@@ -86,7 +86,7 @@ class LearnedModel(LearnedSampler):
             share * rest**0.5,
             rest * share * min(data.n_cells, data.n_mutations) / 5,
         )
-        mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.4 * rest**0.5, 0.22
+        mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.3 * rest**0.5, 0.22
         attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
         mixes["subclones"] = rest * attempts
         mixes["doublets"] = 0.1 * rest * share * (learns and data.has_doublets)
@@ -96,7 +96,7 @@ class LearnedModel(LearnedSampler):
             rest * weighted,
             0.4 / weighted * (learns and data.n_deletions > 0),
         )
-        mixes["rates"], mixes["concentrations"] = 0.5 * (learns and data.learns_rates), learns
+        mixes["rates"], mixes["concentrations"] = 0.5 * share**0.5 * (learns and data.learns_rates), learns
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

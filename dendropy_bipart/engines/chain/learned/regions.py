@@ -33,7 +33,7 @@ from .tumour import Tumour
 _NEVER = -1e4
 """The log-odds of what cannot be."""
 _MOST_STEPS = 16
-_INTERCHANGES = 3
+_INTERCHANGES = 4
 """For each regraft."""
 
 

@@ -148,7 +148,9 @@ def sweep(
     for rate in range(2):
         total += log_likelihood(errors, rate, space.rates.before)
     for mutation in range(data.n_mutations):  # A stray column has counted 1/2 for each entry.
-        total += (1 - errors.on_tree[mutation]) * (data.log_stray[mutation] + data.n_cells * math.log(2))
+        total += (1 - errors.spans.on_tree[mutation]) * (
+            data.log_stray[mutation] + data.n_cells * math.log(2)
+        )
     return total
 
 

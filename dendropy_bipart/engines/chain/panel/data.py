@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, logit
+from scipy.special import gammaln
 
 from ....kernels.arrays import Floats, Ints, pad_columns
-from ..learned.data import Data, log_stray_likelihoods, log_stray_listing
+from ..learned.data import Data, call_logits, log_stray_likelihoods, log_stray_listing
 from ..learned.priors import most_doublets
 from .lanes import LANES
 
@@ -23,7 +23,7 @@ class PanelData(NamedTuple):
     """What the conditioning adds to that."""
     call_logits: Floats
     call_errors: Floats
-    """The logit of the share of calls in each column, and about its standard error."""
+    """About the standard errors of those."""
     observed: Floats
     miscalls: Floats
     least_calls: int
@@ -55,7 +55,7 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
         calls=pad_columns(soft.T, LANES, 0.5),
         log_stray=data.log_stray[:n_mutations].copy() if cells is None else log_stray_likelihoods(soft),
         stray_listing=log_stray_listing(soft, least_calls),
-        call_logits=logit(called / seen),
+        call_logits=call_logits(soft),
         call_errors=np.sqrt(1 / called + 1 / (seen - called)),
         observed=pad_columns(data.observed if cells is None else data.observed[cells], LANES),
         miscalls=data.miscalls,

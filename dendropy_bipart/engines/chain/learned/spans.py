@@ -1,0 +1,51 @@
+"""Which leaves have which mutations. The leaves stand in a row, so that those under a node are a run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
+from ....kernels.jit import inline, routine
+from ....kernels.simd import Vector, exceeds, load, maximum
+from ....kernels.wide import WIDTH
+from .tumour import Tumour, count_leaves
+
+
+class Spans(NamedTuple):
+    positions: Ints
+    """Each node's first, and the first that its children have not taken."""
+    ends: Floats
+    """For each mutation, the start and the end of its origin's run, and of its deletion's."""
+    on_tree: Floats
+    """1 for each mutation that is no stray."""
+
+
+def new_spans(n_cells: int, width: int) -> Spans:
+    return Spans(np.zeros((2, 4 * n_cells + 1), np.int64), aligned_zeros(4, width), aligned_zeros(width))
+
+
+@routine
+def fill_spans(tumour: Tumour, spans: Spans) -> None:
+    tree, size, ends, n_mutations = tumour.tree, tumour.size, spans.ends, len(tumour.deletion)
+    first, free = spans.positions[0], spans.positions[1]
+    count_leaves(tree, tree.n_inner[0], size)
+    first[tree.root] = free[tree.root] = 0
+    first[tree.nowhere] = -2
+    for position in range(1, tree.n_inner[0] + tree.root):
+        node = signed(tree.order[position]) if position < tree.n_inner[0] else position - tree.n_inner[0]
+        first[node] = free[node] = -1 if tree.parent[node] == tree.nowhere else free[tree.parent[node]]
+        free[tree.parent[node]] += size[node]
+    for mutation in range(n_mutations):
+        origin, mark = tree.place[mutation], n_mutations + tumour.deletion[mutation]
+        deleted = signed(tree.place[mark]) if mark < len(tree.place) else tree.nowhere
+        ends[0, mutation], ends[1, mutation] = first[origin], first[origin] + size[origin]
+        ends[2, mutation], ends[3, mutation] = first[deleted], first[deleted] + size[deleted]
+        spans.on_tree[mutation] = origin != tree.nowhere
+
+
+@inline
+def has_mutations(spans: Spans, block: int, position: float) -> Vector:
+    ends = spans.ends
+    arisen = exceeds(load(ends[1], block, WIDTH), position) - exceeds(load(ends[0], block, WIDTH), position)
+    erased = exceeds(load(ends[3], block, WIDTH), position) - exceeds(load(ends[2], block, WIDTH), position)
+    return maximum(arisen - erased, 0.0)
