@@ -22,7 +22,7 @@ compiler._get_arch_for_options_for_nvrtc = compiler._get_arch_for_options_for_nv
 for capability in (max(60, min(cupy.cuda.nvrtc.getSupportedArchs())), 90):
     for wide in (False, True):
         code = cupy._core.core.compile_with_cache(
-            gpu.source(wide=wide), arch=str(capability), prepend_cupy_headers=False
+            gpu.source(wide=wide, n_cells=100), arch=str(capability), prepend_cupy_headers=False
         ).code
         assert all(f".text.{name}\0".encode() in code for name in gpu.KERNELS)
         print(f"CuPy {cupy.__version__}, sm_{capability}, wide={wide}: {len(code):,} bytes of machine code")

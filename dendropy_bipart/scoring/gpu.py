@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.arrays import Floats, round_up
 from .card import Card
 from .draw import ALL_EQUAL, KEEP_SMALLER, SHARED, SPAN, Cells, Histories
-from .merges import STACK_DEPTH, Merges
+from .merges import Merges
 from .neighbours import neighbour_count
 from .tables import BLOCK, IMPOSSIBLE, Sets, Tables
 
@@ -19,8 +19,10 @@ PACK, GROUP = 4, 8
 KERNELS = ("score", "score_neighbours", "merge_clusters")
 
 
-def source(*, wide: bool) -> str:
-    constants = {"WIDE": int(wide), "STACK_DEPTH": STACK_DEPTH, "IMPOSSIBLE": IMPOSSIBLE}
+def source(*, wide: bool, n_cells: int) -> str:
+    # A card sets stacks aside for all the threads that it can run, so they are no deeper than needed.
+    depth = round_up(n_cells.bit_length(), 8)
+    constants = {"WIDE": int(wide), "STACK_DEPTH": depth, "IMPOSSIBLE": IMPOSSIBLE}
     constants |= {"PACK": PACK, "GROUP": GROUP}
     constants |= {"SHARED": SHARED, "SPAN": SPAN, "KEEP_SMALLER": KEEP_SMALLER, "ALL_EQUAL": ALL_EQUAL}
     files = (
@@ -35,7 +37,9 @@ class GpuBackend:
     def __init__(self, log_odds: Floats, card: Card) -> None:
         self.tables = tables = Tables(log_odds, PACK)
         self._card, self.name = card, card.name
-        self._score, self._score_neighbours, self._merge = card.compile(source(wide=tables.wide), *KERNELS)
+        self._score, self._score_neighbours, self._merge = card.compile(
+            source(wide=tables.wide, n_cells=tables.n_cells), *KERNELS
+        )
         self._width = len(tables.odds.counts)
         self._odds = (*card.keep(tables.odds[:4]), np.int32(tables.n_cells), np.int32(self._width))
 

@@ -102,7 +102,7 @@ def test_the_cuda_source_compiles_for_a_device(wide):
     program, size, log = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.create_string_buffer(100_000)
     assert (
         nvrtc.nvrtcCreateProgram(
-            ctypes.byref(program), gpu.source(wide=wide).encode(), b"score.cu", 0, None, None
+            ctypes.byref(program), gpu.source(wide=wide, n_cells=100).encode(), b"score.cu", 0, None, None
         )
         == 0
     )
