@@ -79,7 +79,8 @@ def _check_memory(
     n_states = max(_STATE_BYTES / state_bytes, 1.5 / settings.precision**2)
     most_states = max(min(n_states, max(3 / settings.precision**2, 30_000)) / n_runs, LEAST_SWEEPS / 2)
     needed = kind.working_bytes(*shape, min(team.threads, n_runs)) * team.local_size
-    needed += most_states * n_runs * state_bytes * min(team.size, 2)  # A check sends the ranks copies.
+    copies = 1 + (team.size > 1) * team.local_size / team.size  # For a check, each rank gets some runs.
+    needed += most_states * n_runs * state_bytes * copies
     if needed > memory_bytes():
         raise InputError(
             f"sampling {shape[0]:,} cells by {shape[1]:,} mutations needs {needed / 1e9:,.1f} GB, and this machine "
