@@ -166,10 +166,5 @@ class KeptStates:
 
 
 def _unflattened(flat: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
-    return list(
-        map(
-            np.reshape,
-            np.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]], dtype=int)),
-            shapes,
-        )
-    )
+    ends = np.cumsum([math.prod(shape) for shape in shapes])
+    return list(map(np.reshape, np.split(flat, ends[:-1]), shapes))

@@ -10,27 +10,11 @@ import math
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import log_add, log_gamma
-from ....kernels.wide import (
-    WIDTH,
-    as_wide,
-    get_vector,
-    lane_sum,
-    log,
-    ones,
-    plus,
-    put_vector,
-    scaled,
-    times,
-)
+from ....kernels.wide import WIDTH, as_wide, get_vector, lane_sum, log, ones, plus, put_vector, scaled, times
 from ..resolving import NONE
-from .binary import (
-    LEAST_WEIGHT,
-    list_nodes,
-    listing_class,
-    sibling,
-)
+from .binary import LEAST_WEIGHT, list_nodes, listing_class, sibling
 from .listing import Listing
-from .region import N_WEIGHTS, Region, RegionNumbers, replace_child, set_weight
+from .region import AS_IT_IS, N_WEIGHTS, Region, RegionNumbers, replace_child, set_weight
 
 _FROM_PRIOR = 1 / 3
 """The share of the new weights. The square roots of the others are uniform."""
@@ -56,7 +40,7 @@ def _score(
                 own = times(get_vector(odds, tree.left[branch]), get_vector(odds, tree.right[branch]))
             put_vector(odds, branch, own)
             if branch != node:
-                others = plus(others, scaled(own, region.factors[branch, 0]))
+                others = plus(others, scaled(own, region.factors[branch, AS_IT_IS]))
         for left_out in range(3):
             joined = times(
                 get_vector(odds, subtrees[(left_out + 1) % 3]), get_vector(odds, subtrees[(left_out + 2) % 3])
@@ -104,9 +88,8 @@ def interchange(
     if region.weight[node] > heaviest:
         return
     for branch in tree.order[: list_nodes(tree, root, 0)]:
-        region.factors[branch, 0] = (
-            max(region.weight[branch], LEAST_WEIGHT) * listing.factors[listing_class(tree, branch)]
-        )
+        factor = listing.factors[listing_class(tree, branch)]
+        region.factors[branch, AS_IT_IS] = max(region.weight[branch], LEAST_WEIGHT) * factor
     _draw_weights(rng, node, heaviest, concentration, region)
     if is_wide:
         _score(region, node, n_tips, n_blocks, listing, region.wide)

@@ -22,7 +22,7 @@ from .priors import FN, FP, MUTATION, SPREAD_SCALE, STRAY, log_spread_prior
 from .rates import RateScratch, log_rate_prior
 from .tumour import Tumour, copy, kind_of
 
-LEAST_EFFECT = 2.5
+_LEAST_EFFECT = 2.5
 """An outlier is the mutation with the greatest effect on fn, if that is above this."""
 
 
@@ -44,13 +44,10 @@ def new_outlier_scratch(tumour: Tumour) -> OutlierScratch:
 
 @routine
 def _outlier(tumour: Tumour) -> int:
-    found, greatest = NONE, LEAST_EFFECT
-    for mutation in range(len(tumour.deletion)):
-        if (
-            tumour.tree.place[mutation] != tumour.tree.nowhere
-            and tumour.mutation_effects[FN, mutation] > greatest
-        ):
-            found, greatest = mutation, tumour.mutation_effects[FN, mutation]
+    tree, found, greatest = tumour.tree, NONE, _LEAST_EFFECT
+    for mutation, effect in enumerate(tumour.mutation_effects[FN, : len(tumour.deletion)]):
+        if effect > greatest and tree.place[mutation] != tree.nowhere:
+            found, greatest = mutation, effect
     return found
 
 
@@ -125,10 +122,8 @@ def move_outlier(
     """Needs up to date what `move_rates` does, and leaves it so."""
     tree, enters, fit = tumour.tree, uniform(rng) < 0.5, scratch.mutation_fit
     effects, old = tumour.mutation_effects[FN, : data.n_mutations], tumour.spreads[FN, MUTATION]
-    mutation, new = (
-        _random_stray(rng, tumour) if enters else _outlier(tumour),
-        abs(normal(rng)) * SPREAD_SCALE,
-    )
+    mutation = _random_stray(rng, tumour) if enters else _outlier(tumour)
+    new = abs(normal(rng)) * SPREAD_SCALE
     if mutation == NONE or tumour.deletion[mutation] < data.n_deletions or log_spread_prior(new) == -math.inf:
         return
     node, log_total = signed(tree.place[mutation]), _weigh_clades(tumour, data, mutation, clades)
@@ -147,18 +142,15 @@ def move_outlier(
     centre = math.log(blanks / calls) - data.offsets[FN, mutation] - tumour.logits[FN] - shift * enters
     deviation = math.sqrt(0.2 + 1 / calls + 1 / blanks)
     drawn = centre + deviation * normal(rng) if enters else new * normal(rng)
-    if enters and drawn <= LEAST_EFFECT:
+    if enters and drawn <= _LEAST_EFFECT:
         return
     on_tree, astray, spread = (drawn, effects[mutation], old) if enters else (effects[mutation], drawn, new)
-    # All that the move to the tree adds to the log ratio, apart from `_log_target` and the Jacobian.
+    # For the way onto the tree: the origins' prior, the stray's likelihood, and the chances of proposal.
     n_strays = clades.priors[tree.nowhere]
-    gain = math.log(clades.priors[node] * (n_strays + 1) / (n_strays + tumour.concentrations[STRAY]))
-    gain += (
-        log_total - clades.logs[position] - power * (data.log_stray[mutation] + data.n_cells * math.log(2))
-    )
-    gain += (
-        math.log(deviation / spread) + (((on_tree - centre) / deviation) ** 2 - (astray / spread) ** 2) / 2
-    )
+    gain = math.log(clades.priors[node] / (n_strays + tumour.concentrations[STRAY]))
+    gain -= power * (data.log_stray[mutation] + data.n_cells * math.log(2))
+    gain += math.log((n_strays + 1) * deviation / spread) + log_total - clades.logs[position]
+    gain += (((on_tree - centre) / deviation) ** 2 - (astray / spread) ** 2) / 2
 
     log_ratio = (gain if enters else -gain) - _log_target(tumour, data, power, errors, listing, scratch)
     copy(tumour.parameters, scratch.saved)

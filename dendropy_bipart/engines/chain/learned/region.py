@@ -7,18 +7,13 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Ints
 from ....kernels.jit import inline
-from ....kernels.wide import (
-    WIDTH,
-    Numbers,
-    new_numbers,
-)
+from ....kernels.wide import WIDTH, Numbers, new_numbers
 from ..resolving import NONE
-from .binary import (
-    BinaryTree,
-    new_binary_tree,
-)
+from .binary import BinaryTree, new_binary_tree
 from .tumour import Tumour
 
+AS_IT_IS, ON_PATH, UPPER, LOWER = range(4)
+"""The columns of `Region.factors`."""
 N_WEIGHTS = 6
 """Among which an interchange chooses."""
 

@@ -8,20 +8,10 @@ mutations that arose in it, so a pass costs the same for each mutation however l
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.simd import filled, load, maximum
-from ....kernels.wide import (
-    PLAIN_RANGE,
-    WIDTH,
-    Numbers,
-    from_logs,
-    lane_sum,
-    put_vector,
-)
+from ....kernels.wide import PLAIN_RANGE, WIDTH, Numbers, from_logs, lane_sum, put_vector
 from ..resolving import NONE
 from ..tempering import rounded
-from .binary import (
-    BinaryTree,
-    list_nodes,
-)
+from .binary import BinaryTree, list_nodes
 from .interchanges import interchange
 from .listing import Listing
 from .origins import draw_branches, draw_strays

@@ -6,30 +6,12 @@ from ....kernels.arrays import Floats
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import log_add
-from ....kernels.wide import (
-    as_wide,
-    get_vector,
-    lane_sum,
-    log,
-    ones,
-    plus,
-    put_vector,
-    scaled,
-    times,
-    zeros,
-)
+from ....kernels.wide import as_wide, get_vector, lane_sum, log, ones, plus, put_vector, scaled, times, zeros
 from ..resolving import NONE
-from .binary import (
-    LEAST_WEIGHT,
-    list_nodes,
-    listing_class,
-    sibling,
-)
+from .binary import LEAST_WEIGHT, list_nodes, listing_class, sibling
 from .listing import Listing
 from .priors import INNER, LEAF
-from .region import Region, RegionNumbers, replace_child, set_weight
-
-_AS_IT_IS, _ON_PATH, _UPPER, _LOWER = range(4)
+from .region import AS_IT_IS, LOWER, ON_PATH, UPPER, Region, RegionNumbers, replace_child, set_weight
 
 
 @routine
@@ -51,8 +33,8 @@ def _score_places(
                 put_vector(beneath, node, zeros(odds))
                 continue
             first, second = get_vector(odds, left), get_vector(odds, right)
-            under_left = plus(get_vector(beneath, left), scaled(first, factors[left, _AS_IT_IS]))
-            under_right = plus(get_vector(beneath, right), scaled(second, factors[right, _AS_IT_IS]))
+            under_left = plus(get_vector(beneath, left), scaled(first, factors[left, AS_IT_IS]))
+            under_right = plus(get_vector(beneath, right), scaled(second, factors[right, AS_IT_IS]))
             put_vector(odds, node, times(first, second))
             put_vector(beneath, node, plus(under_left, under_right))
             put_vector(beside, left, under_right)
@@ -65,13 +47,13 @@ def _score_places(
                 off_path = plus(get_vector(beside, tree.parent[node]), get_vector(beside, node))
                 on_path = get_vector(path, tree.parent[node])
             else:
-                off_path = plus(get_vector(beneath, pruned), scaled(gained, factors[pruned, _AS_IT_IS]))
+                off_path = plus(get_vector(beneath, pruned), scaled(gained, factors[pruned, AS_IT_IS]))
                 off_path = plus(off_path, get_vector(numbers.tips, block * (n_tips + 1) + n_tips))
                 on_path = zeros(odds)
             put_vector(beside, node, off_path)
-            put_vector(path, node, plus(on_path, scaled(own, factors[node, _ON_PATH])))
-            total = plus(plus(off_path, get_vector(beneath, node)), scaled(own, factors[node, _LOWER]))
-            total = plus(total, times(gained, plus(on_path, scaled(own, factors[node, _UPPER]))))
+            put_vector(path, node, plus(on_path, scaled(own, factors[node, ON_PATH])))
+            total = plus(plus(off_path, get_vector(beneath, node)), scaled(own, factors[node, LOWER]))
+            total = plus(total, times(gained, plus(on_path, scaled(own, factors[node, UPPER]))))
             put_vector(scores, position, times(get_vector(scores, position), as_wide(total)))
     for position in range(n_places):
         region.logs[position] += lane_sum(log(get_vector(scores, position)))
@@ -111,7 +93,7 @@ def regraft(
     for position in range(n_nodes):
         node = tree.order[position]
         weight, factor = region.weight[node], listing.factors[listing_class(tree, node)]
-        region.factors[node, _AS_IT_IS] = max(weight, LEAST_WEIGHT) * factor
+        region.factors[node, AS_IT_IS] = max(weight, LEAST_WEIGHT) * factor
         if position >= n_places:
             continue
         if carries:
@@ -123,9 +105,9 @@ def regraft(
             region.logs[position] = concentrations[INNER] * logs[node] + concentrations[upper_kind] * above
             region.logs[position] += concentrations[lower_kind] * beneath
         grown = listing.factors[n_cells + tree.size[node] + tree.size[pruned]]
-        region.factors[node, _ON_PATH] = max(weight, LEAST_WEIGHT) * grown
-        region.factors[node, _UPPER] = max(upper, LEAST_WEIGHT) * grown
-        region.factors[node, _LOWER] = max(lower, LEAST_WEIGHT) * factor
+        region.factors[node, ON_PATH] = max(weight, LEAST_WEIGHT) * grown
+        region.factors[node, UPPER] = max(upper, LEAST_WEIGHT) * grown
+        region.factors[node, LOWER] = max(lower, LEAST_WEIGHT) * factor
     if is_wide:
         _score_places(region, n_places, n_nodes, n_tips, n_blocks, region.wide)
     else:
