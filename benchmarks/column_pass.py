@@ -22,10 +22,11 @@ from dendropy_bipart.engines.chain.warmup import WarmUp
 from dendropy_bipart.kernels.arrays import Floats, Indices
 from dendropy_bipart.kernels.jit import kernel
 from dendropy_bipart.kernels.references import Reference
-from dendropy_bipart.kernels.rng import Generator, new_generator, uniform
+from dendropy_bipart.kernels.rng import Generator, new_generator
 from dendropy_bipart.model.soft_calls import soft_calls
 from dendropy_bipart.runtime.parallel import Team
 from dendropy_bipart.scoring.card import Card
+from dendropy_bipart.scoring.draw import fill_uniforms
 from dendropy_bipart.trees.nodes import match_tree
 
 from .common import best_time
@@ -46,12 +47,6 @@ def _pass(rng: Generator, data: Any, space: Any) -> None:
     draw_branches(rng, space.binary, 2 * data.n_cells - 1, data.n_mutations, space.listing)
 
 
-@kernel
-def _fill_uniforms(rng: Generator, uniforms: Floats) -> None:
-    for index in range(len(uniforms)):
-        uniforms[index] = uniform(rng)
-
-
 def compare(card: Card, n_cells: int, n_mutations: int) -> None:
     tumour = bp.simulate(n_cells, n_mutations, kind="coalescent", seed=1)
     model = LearnedModel(soft_calls(tumour.genotypes))
@@ -63,7 +58,7 @@ def compare(card: Card, n_cells: int, n_mutations: int) -> None:
 
     order, uniforms, position = binary.order[: 2 * n_cells - 1], np.zeros(width), np.zeros(4 * n_cells + 1)
     position[order] = np.arange(len(order))
-    _fill_uniforms(new_generator(1), uniforms)
+    fill_uniforms(new_generator(1), uniforms)
     cells = np.where(binary.left[order] == NONE, order, -1)
     tree = np.int32([cells, position[binary.left[order]], position[binary.right[order]]])
     arguments = [*card.keep([data.calls]), *tree, binary.log_prior[order], *space.errors[1:3], uniforms]

@@ -65,7 +65,7 @@ def draw_trees(rng: Generator, cells: Cells, count: int) -> tuple[Merges, Floats
 def draw_uniforms(rng: Generator, cells: Cells, count: int) -> Floats:
     """Trees by steps."""
     uniforms = np.zeros((count, len(cells.profiles) - 1))
-    _fill_uniforms(rng, uniforms.ravel())
+    fill_uniforms(rng, uniforms.ravel())
     return uniforms
 
 
@@ -87,7 +87,7 @@ def trees_of(histories: Histories) -> tuple[Merges, Floats]:
 
 
 @kernel
-def _fill_uniforms(rng: Generator, uniforms: Floats) -> None:
+def fill_uniforms(rng: Generator, uniforms: Floats) -> None:
     for index in range(len(uniforms)):
         uniforms[index] = uniform(rng)
 

@@ -48,14 +48,14 @@ def solve(
 
     `observed` is what the `kind` of model is made from, and has the shape of the matrix.
     """
-    n_runs = _count_runs(settings, team)
+    n_runs = settings.runs or max(min(max(team.workers, _LEAST_RUNS), _MOST_RUNS), team.size)
     most_states = _check_memory(kind, observed.shape, settings, n_runs, team)
     model = kind(observed, settings.assume)
     runner = Runner(model, team, most_states)
     if not team.leads:
         runner.serve()
         return None
-    sampler = _Sampler(model, runner, sets, tree, most_states, settings, team, control)
+    sampler = _Sampler(model, runner, sets, tree, n_runs, most_states, settings, team, control)
     chain = sampler.first_chain()
     runner.compile(chain)  # Before the other ranks start, so that they find the cache written.
     control.start_clock(settings.seconds, settings.checkpoint_every)
@@ -65,10 +65,6 @@ def solve(
         posterior = sampler.unfinished(chain)
     runner.dismiss()
     return posterior
-
-
-def _count_runs(settings: Settings, team: Team) -> int:
-    return settings.runs or max(min(max(team.workers, _LEAST_RUNS), _MOST_RUNS), team.size)
 
 
 def _check_memory(
@@ -98,6 +94,7 @@ class _Sampler:
         runner: Runner,
         sets: CellSets | None,
         tree: Clades | None,
+        n_runs: int,
         most_states: float,
         settings: Settings,
         team: Team,
@@ -105,7 +102,7 @@ class _Sampler:
     ) -> None:
         self._model, self._sets, self._costs, self._most_states = model, sets, model.costs, most_states
         self._settings, self._team, self._control, self._runner = settings, team, control, runner
-        self._n_runs = _count_runs(settings, team)
+        self._n_runs = n_runs
         self._warm_up = WarmUp(model, tree)
         n_cells, n_mutations = model.log_odds.shape
         self._closing_seconds = 1e-9 * n_cells * (_CELL_NANOSECONDS + _ENTRY_NANOSECONDS * n_mutations)
