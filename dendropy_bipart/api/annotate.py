@@ -32,7 +32,7 @@ from ..model.posterior import Posterior
 from ..model.result import Result
 from ..runtime.control import Control, Progress, no_progress
 from ..runtime.parallel import Team
-from ..runtime.settings import Assumption, Method, Model, Settings
+from ..runtime.settings import LARGE_ENTRIES, LARGE_SECONDS, Assumption, Method, Model, Settings
 from ..trees.fitting import Fitter
 from ..trees.inferred import Inferred
 from ..trees.nodes import build_tree, match_tree
@@ -121,7 +121,7 @@ class Job:
         return input_digest(self.genotypes, self.nodes, model)
 
     def settle(self, settings: Settings, checkpoint: CheckpointFile | None = None) -> Settings:
-        """Name the model, and refuse input that it cannot take."""
+        """Name the model, give a large matrix its time, and refuse input that it cannot take."""
         model, genotypes = checkpoint.model if checkpoint else settings.chosen_model, self.genotypes
         if model == Model.PUBLISHED:
             genotypes.require_rates()
@@ -139,6 +139,8 @@ class Job:
             raise InputError(
                 "--assume known-rates needs the rates. Give --fp and --fn, or let them be learned."
             )
+        elif settings.max_time is None and genotypes.log_odds.size >= LARGE_ENTRIES:
+            settings = replace(settings, max_time=LARGE_SECONDS)
         return replace(settings, model=model)
 
     def run(self, settings: Settings, team: Team, control: Control) -> Support:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Indices = NDArray[Any]
 """Whole numbers in a narrow, unsigned type, which Numba indexes with no check for negatives."""
@@ -19,11 +20,11 @@ signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """In kernels, makes a narrow or unsigned number fit to be subtracted from or compared with -1."""
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def aligned_zeros(*shape: int, dtype: type = np.float64) -> NDArray[Any]:
     """Zeros that start on a cache line; a vector that straddles two lines costs two accesses."""
     size = math.prod(shape)
-    buffer = np.zeros(size + 8)
-    start = -buffer.ctypes.data % 64 // 8
+    buffer: NDArray[Any] = np.zeros(size + 16, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
     return buffer[start : start + size].reshape(shape)
 
 

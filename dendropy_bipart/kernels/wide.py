@@ -22,7 +22,7 @@ Number = Any
 Numbers = Floats
 
 WIDTH = 16
-"""Vector in a vector of numbers."""
+"""Lanes in a vector of numbers."""
 PLAIN_RANGE = 660.0
 """Logs up to this fit a plain number, with room for long sums, and what underflows is negligible."""
 
@@ -97,6 +97,16 @@ def lane_sum(vector: Vector) -> float:
     lower4, upper4 = halves(lower8 + upper8)
     first, second = halves(lower4 + upper4)
     return first + second
+
+
+@inline
+def log_product(number: Number) -> float:
+    """Of all lanes of a wide vector, as `times` leaves it."""
+    lower, upper = halves(number[0])
+    lower8, upper8 = halves(lower * upper)
+    lower4, upper4 = halves(lower8 * upper8)
+    first, second = halves(lower4 * upper4)
+    return fma(lane_sum(number[1]), LN2, math.log(first * second))
 
 
 def _put_plain(array: Numbers, index: int, number: Number) -> None:

@@ -7,6 +7,8 @@ from enum import StrEnum
 from ..errors import InputError
 
 DEFAULT_SECONDS = 600.0
+LARGE_ENTRIES, LARGE_SECONDS = 1_000_000, 1800.0
+"""The learned model gets longer by default for a matrix of so many entries."""
 DEFAULT_TOLERANCE = 1e-9
 
 
@@ -59,7 +61,7 @@ class Settings:
     weights: str = Weighting.DISTINCT
     device: str = Device.AUTO
     max_time: float | None = None
-    """Seconds; `DEFAULT_SECONDS` if None."""
+    """Seconds; if None, `DEFAULT_SECONDS` or `LARGE_SECONDS`."""
     checkpoint_every: float = 60.0
     threads: int | None = None
     """All available cores if None."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Indices, Records
+from ...kernels.arrays import Floats, Indices, Ints, Records
 
 ANNEAL, PROBE, ADAPT, SAMPLE, EXPLORE, CROSS = range(6)
 """The phases, which follow in the order ANNEAL, EXPLORE, CROSS, PROBE, ADAPT, SAMPLE."""
@@ -30,6 +30,8 @@ class Chain:
     kept: Records
     """Runs by states: the lowest swept level, every `thinning` sweeps of the stage."""
     kept_log_weights: Floats = field(default_factory=lambda: np.zeros(0))
+    packing: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """That of the kept states, from when sampling begins, if they are large."""
     phase: int = ANNEAL
     stage: int = 0
     """Counted within the phase."""

@@ -14,6 +14,7 @@ from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings
 from .chain import SAMPLE, Chain
 from .model import Model
+from .packing import pack
 from .result import ChainPosterior
 from .runner import Runner
 from .summaries import BATCHES
@@ -22,8 +23,8 @@ from .warmup import WarmUp
 
 _LEAST_RUNS, _MOST_RUNS = 8, 64
 """By default there is one for each thread within these bounds, and at least one for each rank."""
-_ROUND_SECONDS, _RANKS_ROUND_SECONDS = 0.25, 2.0
-"""Ranks have fixed runs and wait for the slowest, which costs less in long rounds."""
+_SHORT_ROUND, _LONG_ROUND, _ROUND_SWEEPS = 0.25, 2.0, 12
+"""In seconds. Long ones are for slow sweeps, and for ranks, which have fixed runs and wait for the slowest."""
 _LEAST_NANOSECONDS = 5e8
 """Small problems get this much work before the first check, as it costs nothing to notice."""
 _STATE_BYTES = 3e8
@@ -72,7 +73,7 @@ def _check_memory(
 ) -> float:
     """Returns how many states each run may keep. That depends on the job alone, and they are counted in."""
     state_bytes = kind.state_bytes(*shape)
-    n_states = max(_STATE_BYTES / state_bytes, 1.5 / settings.precision**2)
+    n_states = max(_STATE_BYTES / state_bytes, kind.states_needed(*shape) / settings.precision**2)
     most_states = max(min(n_states, max(3 / settings.precision**2, 30_000)) / n_runs, LEAST_SWEEPS / 2)
     needed = kind.working_bytes(*shape, min(team.threads, n_runs)) * team.local_size
     copies = 1 + (team.size > 1) * team.local_size / team.size  # For a check, each rank gets some runs.
@@ -125,8 +126,8 @@ class _Sampler:
         while self._control.seconds_left > self._reserve(chain):
             self._report(chain)
             if chain.sweeps < chain.length:
-                seconds = _ROUND_SECONDS if self._team.size == 1 else _RANKS_ROUND_SECONDS
-                seconds = min(seconds, self._control.seconds_left)
+                seconds = _ROUND_SWEEPS * self._pace(chain) if self._team.size == 1 else math.inf
+                seconds = min(max(seconds, _SHORT_ROUND), _LONG_ROUND, self._control.seconds_left)
                 self._runner.sweep(
                     chain, min(chain.length - chain.sweeps, max(1, int(seconds / self._pace(chain))))
                 )
@@ -215,6 +216,7 @@ class _Sampler:
             kept, log_weights = kept[:, -used:], log_weights[:, -used:].copy()
         else:  # Too early for estimates: each run is represented by where it stands.
             kept = self._model.as_kept(chain.replicas[:, [0] * BATCHES])
+            kept = pack(kept.ravel(), chain.packing).reshape(kept.shape) if chain.packing.size else kept
             log_weights = np.full((chain.n_runs, BATCHES), np.nan)
         posterior = self._model.posterior(
             chain,

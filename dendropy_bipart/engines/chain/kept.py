@@ -16,6 +16,7 @@ import numpy as np
 
 from ...kernels.arrays import Floats, Indices, Ints
 from ...runtime.parallel import Team
+from .packing import Unpacker
 from .runner import Runner
 from .state import node_limit
 from .summaries import BATCHES, Average
@@ -65,6 +66,17 @@ def _as_they_are(states: Indices) -> Indices:
     return states.astype(np.uint32)
 
 
+def unpacking(
+    packing: Ints, widen: Callable[[Indices], Indices] = _as_they_are
+) -> Callable[[Indices], Indices]:
+    """What widens stored states that have this packing."""
+    return partial(_widen_packed, Unpacker(packing), widen) if packing.size else widen
+
+
+def _widen_packed(unpack: Unpacker, widen: Callable[[Indices], Indices], packed: Indices) -> Indices:
+    return widen(unpack(packed))
+
+
 class KeptStates:
     """`stored` is runs by states by the length of one. The states of a run fill whole batches."""
 
@@ -92,7 +104,9 @@ class KeptStates:
         return KeptStates(stored, self.shape, self._threads, self._widen)
 
     def _chunks(self, run: int, start: int, stop: int) -> Iterator[tuple[Indices, slice]]:
-        step = int(np.clip(_CHUNK_ENTRIES // self._stored.shape[2], 1, _CHUNK_STATES))
+        step = int(
+            np.clip(_CHUNK_ENTRIES // (2 * (self.shape.n_cells + self.shape.n_mutations)), 1, _CHUNK_STATES)
+        )
         for first in range(start, stop, step):
             states = self._widen(self._stored[run, first : min(first + step, stop)])
             yield states, slice(run * self._n_states + first, run * self._n_states + first + len(states))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...kernels.arrays import Bools, Floats, Indices, Records
+from ...kernels.arrays import Bools, Floats, Indices, Ints, Records
 from .chain import Chain
 from .result import ChainPosterior
 from .tempering import Sweeps
@@ -76,6 +76,10 @@ class Model(Protocol):
     def state_bytes(n_cells: int, n_mutations: int) -> float:
         """The memory to keep one state, and to take estimates from it."""
 
+    @staticmethod
+    def states_needed(n_cells: int, n_mutations: int) -> float:
+        """How many must be kept however large they are, times the square of the precision."""
+
     def first_replica(self) -> Records:
         """One that the first, hot sweeps scatter."""
 
@@ -85,6 +89,9 @@ class Model(Protocol):
     def as_kept(self, replicas: Records) -> Records:
         """What would be kept of replicas, with their leading axes."""
 
+    def packing(self, replicas: Records) -> Ints:
+        """That of the states to be kept, from a replica of each run. Empty if they are not packed."""
+
     def log_priors(self, kept: Records) -> Floats:
         """What the prior of their trees would add to the log weights of runs by states."""
 
@@ -93,6 +100,9 @@ class Model(Protocol):
 
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         """Each level's mix of moves, from all runs' tallies; with None, the first mix of one level."""
+
+    def sampling_mixes(self, mixes: Records) -> Records:
+        """From those that warm-up ended with."""
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         """Sweep `run` in place. Returns the states to keep, and their log weights."""

@@ -29,6 +29,9 @@ class Estimates(Protocol):
 
     def summaries(self, sets: CellSets) -> Summaries[Average]: ...
 
+    def support(self, sets: CellSets) -> Average:
+        """As in the summaries, but it may be quicker."""
+
     def commonest_sets(self, mutations: Ints) -> Bools: ...
 
     def frequent_clades(self, *, in_any_run: bool) -> CellSets:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...kernels.arrays import Floats, Records
+from ...kernels.arrays import Floats, Ints, Records
 from ...runtime.parallel import Team
 from .chain import Chain
 from .model import Model, Round, Run
+from .packing import pack, packed_dtype, put_packed
 from .tempering import Sweeps
 
 Value = TypeVar("Value")
@@ -22,6 +23,11 @@ class _Order(NamedTuple):
     runs: list[Run]
     explored: Records | None
     """The states that jumps are drawn from, if they have changed."""
+    packing: Ints
+
+
+def _put(kept: Records, room: Records) -> None:
+    room[:] = kept
 
 
 class Runner:
@@ -52,12 +58,18 @@ class Runner:
     def _keep(self, chain: Chain, states: Sequence[Records]) -> None:
         """Append each run's states. `chain.kept` becomes a view of an array with room to grow."""
         start, stop = chain.kept.shape[1], chain.kept.shape[1] + len(states[0])
-        if chain.kept.base is not self._room or stop > self._room.shape[1]:
+        put, dtype = put_packed if chain.packing.size else _put, chain.kept.dtype
+        if chain.packing.size:
+            n_bytes = max(new["state"].shape[1] for new in states)
+            if not start or n_bytes > dtype["state"].itemsize:
+                dtype = packed_dtype(chain.kept, n_bytes + n_bytes // 8)
+        if chain.kept.base is not self._room or stop > self._room.shape[1] or dtype != self._room.dtype:
             length = max(stop, self._most_states) * 5 // 4
-            self._room = np.empty((chain.n_runs, length, *chain.kept.shape[2:]), chain.kept.dtype)
-            self._room[:, :start] = chain.kept
+            self._room = np.empty((chain.n_runs, length, *chain.kept.shape[2:]), dtype)
+            if start:
+                put(chain.kept, self._room[:, :start])
         for room, new in zip(self._room, states, strict=True):
-            room[start:stop] = new
+            put(new, room[start:stop])
         chain.kept = self._room[:, :stop]
 
     def serve(self) -> None:
@@ -97,7 +109,7 @@ class Runner:
         )
         fresh = count and chain.jump_rate and chain.explored is not self._explored
         runs = [Run(*(array.copy() for array in arrays)) for arrays in parts]
-        return _Order(round_, runs, chain.explored if fresh else None)
+        return _Order(round_, runs, chain.explored if fresh else None, chain.packing)
 
     def _play(self, order: _Order) -> list[tuple[Run, Records, Floats]]:
         if order.explored is not None and self._model.probed:
@@ -111,4 +123,5 @@ class Runner:
         run = order.runs[index]
         # The generator changes at every draw. With room around it, no two threads share its cache line.
         run.generator = np.pad(run.generator, 16)[16:-16]
-        return run, *self._model.advance(thread, order.round_, run)
+        kept, log_weights = self._model.advance(thread, order.round_, run)
+        return run, pack(kept, order.packing) if order.packing.size else kept, log_weights

@@ -54,7 +54,7 @@ def _discord(posterior: ChainPosterior) -> float:
     if too_short <= 1 and posterior.log_weights.shape[1] < 8 * BATCHES:
         return math.inf
     favoured = posterior.estimator.frequent_clades(in_any_run=True)
-    dispute = posterior.estimator.summaries(favoured).support.between.max(initial=0)
+    dispute = posterior.estimator.support(favoured).between.max(initial=0)
     return max(
         too_short, (posterior.r_hat - 1) / (_R_HAT - 1), (dispute / (_DISPUTE * posterior.precision)) ** 2
     )

@@ -102,7 +102,12 @@ class WarmUp:
             _respace(chain, 1 - tally[:, ACCEPTED] / tally[:, TRIED])
             chain.begin(ADAPT, _ADAPT_SWEEPS[chain.stage + 1], _PROBE_THINNING)
         else:
-            chain.begin(SAMPLE, 0)
+            self._begin_sampling(chain)
+
+    def _begin_sampling(self, chain: Chain) -> None:
+        chain.begin(SAMPLE, 0)
+        chain.mixes = self._model.sampling_mixes(chain.mixes)
+        chain.packing = self._model.packing(chain.replicas[:, 0])
 
     def explore(self, chain: Chain) -> None:
         """Let the runs settle where they stand, as the first of the explored starts."""
@@ -151,7 +156,7 @@ class WarmUp:
     def migrate(self, chain: Chain) -> None:
         """Bring a chain from a checkpoint of an earlier format up to date."""
         mixes = self._model.mixes(None, annealing=chain.phase == ANNEAL)
-        # Before format 4 the learned model had other moves, and a panel no ladder.
+        # In earlier formats the learned model had other moves, and before format 4 a panel had no ladder.
         if chain.mixes.dtype != mixes.dtype:
             kind = self._model.first_replica().dtype
             chain.mixes, chain.replicas = (
@@ -189,7 +194,7 @@ class WarmUp:
             _add_level(chain, chain.inverse_temperatures[-1] * _PROBE_STEP)
             chain.begin(PROBE, _PROBE_SWEEPS, _PROBE_THINNING)
         elif len(chain.inverse_temperatures) == 1:
-            chain.begin(SAMPLE, 0)
+            self._begin_sampling(chain)
         else:
             _respace(chain, refusals)
             chain.begin(ADAPT, _ADAPT_SWEEPS[0], _PROBE_THINNING)

@@ -27,6 +27,8 @@ class Key:
     read: Callable[[Any], Any] = _unchanged
     write: Callable[[Any], Any] = _unchanged
     """Between the field's value and the stored one."""
+    is_compressed: Callable[[Any], bool] = lambda record: False
+    """Whether the record holds it so, and a second time would only take long."""
 
 
 class Layout:

@@ -25,7 +25,7 @@ from ...model.reads import ReadModel
 from .layout import Key, Layout
 
 FORMAT = "dendropy-bipart"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def _read_model(given: tuple[str, ...], **values: float) -> ReadModel:
@@ -69,15 +69,26 @@ _MIXES = Key(
     write=lambda mixes: structured_to_unstructured(mixes[_MIX_COLUMNS]),
 )
 
+_PACKING = Key("packing", since=5, before=lambda: np.zeros(0, np.int64))
+
+
+def _is_packed(record: Any) -> bool:
+    return bool(record.packing.size)
+
+
 _LEARNED = (
-    *("states", "parameters", "log_weights", "inverse_temperatures", "mixes", "sweeps", "seed", "precision"),
+    _PACKING,
+    Key("states", is_compressed=_is_packed),
+    *("parameters", "log_weights", "inverse_temperatures", "mixes", "sweeps", "seed", "precision"),
     *("r_hat", "runs_agree", "largest_se", "more_seconds"),
     *("column", "cell_rates", "mutation_rates", "given_rates", "fitted"),
     *("learns_rates", "has_doublets", "n_deletions", "least_calls"),
 )
 _LEARNED_CHAIN = (
+    _PACKING,
+    Key("kept", is_compressed=_is_packed),
     *("seed", "generators", "replicas", "inverse_temperatures", "mixes", "spreads", "tallies", "totals"),
-    *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
+    *("kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
     *("explored", "explored_log_weights", "settled", "jump_rate"),
 )
 

@@ -56,14 +56,13 @@ def opening(path: PathLike) -> Iterator[h5py.File]:
         raise InputError(f"{path} is truncated, damaged or not HDF5 ({error}). {_REMEDY}") from None
 
 
-def put(group: h5py.Group, name: str, value: Any) -> None:
+def put(group: h5py.Group, name: str, value: Any, *, compress: bool = True) -> None:
     """None is left out."""
     if isinstance(value, str | tuple):
         group.create_dataset(name, data=value, dtype=h5py.string_dtype())
     elif isinstance(value, np.ndarray) and value.size:
-        stored = group.create_dataset(
-            name, value.shape, value.dtype, compression="gzip", compression_opts=1, fletcher32=True
-        )
+        level = 1 if compress else None  # Of gzip.
+        stored = group.create_dataset(name, value.shape, value.dtype, compression=level, fletcher32=True)
         step = round_up(1 + _PART_BYTES * len(value) // value.nbytes, stored.chunks[0])
         for start in range(0, len(value), step):  # h5py copies what is not contiguous, as kept states are.
             stored[start : start + step] = value[start : start + step]
@@ -85,7 +84,7 @@ def put_record(parent: h5py.Group, name: str, layout: Layout, record: Any) -> No
         if key.layout and value is not None:
             put_record(group, key.name, key.layout, value)
         elif value is not None:
-            put(group, key.name, key.write(value))
+            put(group, key.name, key.write(value), compress=not key.is_compressed(record))
 
 
 def get_record(parent: h5py.Group, name: str, layout: Layout, **context: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
+from ....kernels.arrays import Floats, Indices, Ints, Singles, aligned_zeros
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator
 from ....kernels.variates import log_gamma
@@ -35,10 +35,10 @@ class BinaryTree(NamedTuple):
     """The weight with its listing factor, while origins are drawn."""
     origin: Ints
     """The branch of each mark."""
-    sums: Floats
+    sums: Singles
     """Nodes by columns: the log-odds summed over the leaves below."""
     running: Floats
-    likelihoods: Floats
+    likelihoods: Singles
     """By position in the order, for the vector of columns in hand."""
     stray_odds: Floats
     """Of each column, against arising anywhere on the tree."""
@@ -53,9 +53,9 @@ def new_binary_tree(tumour: Tumour) -> BinaryTree:
         *(parent, left, right, order, size, np.arange(n_nodes), np.zeros(n_nodes)),
         log_prior=np.zeros(n_nodes),
         origin=np.zeros(len(tree.place), np.int64),
-        sums=aligned_zeros(n_nodes, tumour.mutation_effects.shape[1]),
+        sums=aligned_zeros(n_nodes, tumour.mutation_effects.shape[1], dtype=np.float32),
         running=aligned_zeros((n_nodes + 1) * WIDTH),
-        likelihoods=aligned_zeros(n_nodes * WIDTH),
+        likelihoods=aligned_zeros(n_nodes * WIDTH, dtype=np.float32),
         stray_odds=aligned_zeros(tumour.mutation_effects.shape[1]),
         spare=np.zeros((4, n_nodes), np.int64),
     )

@@ -2,7 +2,7 @@
 
 import math
 
-from ....kernels.arrays import Bools, Floats, signed
+from ....kernels.arrays import Bools, Floats, Singles, signed
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, below, uniform
 from ....kernels.simd import load, store
@@ -23,7 +23,7 @@ def move_cells(
     rng: Generator,
     tumour: Tumour,
     data: Data,
-    rows: Floats,
+    rows: Singles,
     share: float,
     toggles: float,
     listing: Listing,
@@ -56,7 +56,7 @@ def move_cells(
 
 
 @routine
-def _fill_clade_row(tumour: Tumour, node: int, rows: Floats, inside: Bools, row: Floats) -> None:
+def _fill_clade_row(tumour: Tumour, node: int, rows: Singles, inside: Bools, row: Floats) -> None:
     tree, n_mutations = tumour.tree, len(tumour.deletion)
     inside[tree.nowhere] = False
     for inner in tree.order[1 : tree.n_inner[0]]:
@@ -84,7 +84,7 @@ def move_clades(
     rng: Generator,
     tumour: Tumour,
     data: Data,
-    rows: Floats,
+    rows: Singles,
     count: int,
     listing: Listing,
     placement: Placement,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, logit, logsumexp
 
-from ....kernels.arrays import Floats, pad_columns
+from ....kernels.arrays import Floats, Singles, aligned_zeros, pad_columns
 from ....kernels.wide import WIDTH
 from ....model.soft_calls import SoftCalls
 from .priors import (
@@ -34,6 +34,8 @@ class Data(NamedTuple):
     n_mutations: int
     calls: Floats
     """The soft call of each entry; 1/2 where it is missing."""
+    short_calls: Singles
+    """The same by vectors, cells and lanes. Those above 1/2 are less 1, so that no small doubt is rounded away."""
     log_stray: Floats
     """The likelihood of each column if it is stray, given that it is listed."""
     call_logits: Floats
@@ -73,10 +75,12 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
     offsets = pad_columns(logits - centres[:, None], WIDTH)
     if least_calls is None:
         least_calls = 0 if calls.fixed else int(min(2, (soft > 0.5).sum(axis=0).min(), n_cells - 1))
+    padded = pad_columns(soft, WIDTH, 0.5)
     return Data(
         n_cells=n_cells,
         n_mutations=n_mutations,
-        calls=pad_columns(soft, WIDTH, 0.5),
+        calls=padded,
+        short_calls=_shortened(padded),
         log_stray=pad_columns(log_stray_likelihoods(soft) + log_stray_listing(soft, least_calls), WIDTH),
         call_logits=pad_columns(call_logits(soft), WIDTH),
         observed=np.abs(2 * soft - 1).mean(axis=1),
@@ -94,6 +98,13 @@ def new_data(calls: SoftCalls, assume: Collection[str], *, least_calls: int | No
         doublet_prior=np.array(DOUBLET_PRIOR),
         deletion_prior=np.array(DELETION_PRIOR),
     )
+
+
+def _shortened(calls: Floats) -> Singles:
+    by_vector = calls.reshape(len(calls), -1, WIDTH).swapaxes(0, 1)
+    short = aligned_zeros(*by_vector.shape, dtype=np.float32)
+    short[:] = np.where(by_vector > 0.5, by_vector - 1 - 1e-30, by_vector)
+    return short
 
 
 def call_logits(soft: Floats) -> Floats:

@@ -8,15 +8,14 @@ import numpy as np
 from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
-from ....kernels.simd import filled, fma, load, maximum, power_of_two, prefetch, store
+from ....kernels.simd import doubled, filled, fma, load, maximum, power_of_two, prefetch, store
 from ....kernels.variates import log_add, log_gamma, normal
 from ....kernels.wide import (
     WIDTH,
     Numbers,
     from_logs,
     get_vector,
-    lane_sum,
-    log,
+    log_product,
     new_numbers,
     ones,
     plus,
@@ -32,8 +31,10 @@ from .tumour import Tumour
 
 _TRIES = 9
 """For each deletion, by turns: a new branch and size, a new branch, a step in size."""
-_JUMPS = 0.25
+_JUMPS = 0.15
 """The share of the deletions that are also tried on all branches at once."""
+_MANY_SITES = 200
+"""With fewer, only some deletions are moved, as drawing the sites one by one does nearly as well."""
 _LARGE_SHAPE = 0.5
 """Of the gamma distribution from which half of the sizes are then proposed."""
 
@@ -64,6 +65,9 @@ class DeletionScratch(NamedTuple):
     listed: Ints
     likelihoods: Floats
     """Nodes by columns: if the site is deleted there, and last if it is spared. Each column has its own scale."""
+    later: Floats
+    """The mixed likelihoods of the deletions after each one, which are 0 in the last two rows."""
+    earlier: Floats
     others: Floats
     real: Floats
     """0 for the columns that are padding."""
@@ -89,6 +93,8 @@ def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
         n_sites=np.zeros(n_choices, np.int64),
         listed=np.zeros(n_choices - 1, np.int64),
         likelihoods=aligned_zeros(n_nodes, width),
+        later=aligned_zeros(n_choices, width),
+        earlier=aligned_zeros(width),
         others=aligned_zeros(width),
         real=(np.arange(width) < len(tumour.deletion)).astype(float),
     )
@@ -102,7 +108,7 @@ def _weigh(binary: BinaryTree, n_nodes: int, block: int, scratch: DeletionScratc
         left, right = binary.left[node], binary.right[node]
         if left == NONE:
             prefetch(binary.sums[node], block + 1, WIDTH)
-            own = from_logs(odds, load(binary.sums[node], block, WIDTH))
+            own = from_logs(odds, doubled(load(binary.sums[node], block, WIDTH)))
             total = scaled(own, scratch.weight[node])
         else:
             own = times(get_vector(odds, left), get_vector(odds, right))
@@ -111,7 +117,7 @@ def _weigh(binary: BinaryTree, n_nodes: int, block: int, scratch: DeletionScratc
             )
         put_vector(odds, node, own)
         put_vector(under, node, total)
-    stray = load(binary.sums[NONE], block, WIDTH) + binary.log_weight[NONE]
+    stray = doubled(load(binary.sums[NONE], block, WIDTH)) + binary.log_weight[NONE]
     put_vector(beside, binary.order[0], from_logs(odds, stray))
     put_vector(above, binary.order[0], scaled(ones(odds), LEAST_WEIGHT**2))
     for node in binary.order[1:n_nodes]:
@@ -144,11 +150,11 @@ def _fill_likelihoods(binary: BinaryTree, n_nodes: int, n_branches: int, scratch
 
 @routine
 def _log_likelihood(node: int, size: float, other_sizes: float, scratch: DeletionScratch) -> float:
-    product, scale = ones(scratch.odds), 1 / (size + other_sizes)
+    product = ones(scratch.odds)
     for block in range(len(scratch.real) // WIDTH):
         total = fma(load(scratch.likelihoods[node], block, WIDTH), size, load(scratch.others, block, WIDTH))
-        product = times(product, (total * scale, filled(0.0, WIDTH)))
-    return lane_sum(log(product))
+        product = times(product, (total * (1 / (size + other_sizes)), filled(0.0, WIDTH)))
+    return log_product(product)
 
 
 @inline
@@ -157,27 +163,22 @@ def _set_size(scratch: DeletionScratch, deletion: int, log_size: float) -> None:
 
 
 @routine
-def _sum_others(places: Ints, left_out: int, scratch: DeletionScratch) -> float:
-    """Mix the likelihoods of all choices but one into `others`, and return the sum of their sizes."""
-    others, total = scratch.others, 0.0
-    others[:] = 0.0
-    for choice, size in enumerate(scratch.sizes):
-        if choice != left_out:
-            likelihoods, total = (
-                scratch.likelihoods[places[choice] if choice < len(places) else NONE],
-                total + size,
-            )
-            for block in range(len(others) // WIDTH):
-                store(others, block, fma(load(likelihoods, block, WIDTH), size, load(others, block, WIDTH)))
-    return total
+def _mix(likelihoods: Floats, size: float, rest: Floats, mixed: Floats) -> None:
+    for block in range(len(mixed) // WIDTH):
+        store(mixed, block, fma(load(likelihoods, block, WIDTH), size, load(rest, block, WIDTH)))
 
 
 @routine
 def _move(
-    rng: Generator, places: Ints, deletion: int, shape: float, n_branches: int, scratch: DeletionScratch
+    rng: Generator,
+    places: Ints,
+    deletion: int,
+    shape: float,
+    other_sizes: float,
+    n_branches: int,
+    scratch: DeletionScratch,
 ) -> None:
     """Metropolis steps with the sites summed out: those taken to no effect would hold a deletion fast."""
-    other_sizes = _sum_others(places, deletion, scratch)
     current = _log_likelihood(places[deletion], scratch.sizes[deletion], other_sizes, scratch)
     for attempt in range(_TRIES):
         node = scratch.branches[below(rng, n_branches)]
@@ -207,16 +208,39 @@ def _scan(log_size: float, shape: float, other_sizes: float, logs: Floats, scrat
 
 @routine
 def _jump(
-    rng: Generator, places: Ints, deletion: int, shape: float, n_branches: int, scratch: DeletionScratch
+    rng: Generator,
+    places: Ints,
+    deletion: int,
+    shape: float,
+    other_sizes: float,
+    n_branches: int,
+    scratch: DeletionScratch,
 ) -> None:
     """A new size, with the branch summed out too. In a large tree, `_move` seldom tries the one that suits it."""
-    other_sizes, logs = _sum_others(places, deletion, scratch), scratch.logs[:, :n_branches]
+    logs = scratch.logs[:, :n_branches]
     new = log_gamma(rng, shape if uniform(rng) < 0.5 else _LARGE_SHAPE)
     current = _scan(scratch.log_sizes[deletion], shape, other_sizes, logs[0], scratch)
     taken = accept(rng, _scan(new, shape, other_sizes, logs[1], scratch) - current)
     if taken:
         _set_size(scratch, deletion, new)
     places[deletion] = scratch.branches[draw_from_logs(rng, scratch.logs[signed(taken), :n_branches])]
+
+
+@routine
+def _move_each(rng: Generator, places: Ints, shape: float, n_branches: int, scratch: DeletionScratch) -> None:
+    """Leaves in `earlier` the likelihoods of all choices, mixed by their sizes."""
+    likelihoods, sizes, later, earlier = scratch.likelihoods, scratch.sizes, scratch.later, scratch.earlier
+    _mix(likelihoods[NONE], sizes[NONE], later[NONE], earlier)
+    for deletion in range(len(places) - 1, 0, -1):
+        _mix(likelihoods[places[deletion]], sizes[deletion], later[deletion], later[deletion - 1])
+    for deletion in range(len(places)):
+        if uniform(rng) * _MANY_SITES < len(earlier) + WIDTH:
+            _mix(later[deletion], 1.0, earlier, scratch.others)
+            other_sizes = sizes[:deletion].sum() + sizes[deletion + 1 :].sum()
+            _move(rng, places, deletion, shape, other_sizes, n_branches, scratch)
+            if uniform(rng) < _JUMPS:
+                _jump(rng, places, deletion, shape, other_sizes, n_branches, scratch)
+        _mix(likelihoods[places[deletion]], sizes[deletion], earlier, earlier)
 
 
 @routine
@@ -238,10 +262,9 @@ def _draw_sizes(rng: Generator, tumour: Tumour, prior: Floats, scratch: Deletion
 
 @routine
 def _draw_sites(rng: Generator, tumour: Tumour, places: Ints, scratch: DeletionScratch) -> None:
-    _sum_others(places, len(scratch.sizes), scratch)
     scratch.n_sites[:] = 0
     for mutation in range(len(tumour.deletion)):
-        rest, choice, node = scratch.others[mutation] * uniform(rng), len(places), NONE
+        rest, choice, node = scratch.earlier[mutation] * uniform(rng), len(places), NONE
         while choice:
             rest -= scratch.sizes[choice] * scratch.likelihoods[node, mutation]
             if rest < 0:
@@ -344,10 +367,7 @@ def draw_deletions(
     for node in scratch.branches[: 0 if data.leaves_lose else n_branches]:
         if n_single[node] < 2:
             scratch.likelihoods[node, : data.n_mutations] = 0.0
-    for deletion in range(len(places)):
-        _move(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
-        if uniform(rng) < _JUMPS:
-            _jump(rng, places, deletion, data.deletion_prior[0], n_branches, scratch)
+    _move_each(rng, places, data.deletion_prior[0], n_branches, scratch)
     _draw_sites(rng, tumour, places, scratch)
     _redraw_sites(rng, tumour, places, data.deletion_prior, n_branches, scratch)
 
@@ -355,13 +375,14 @@ def draw_deletions(
 @routine
 def erase_deleted(tumour: Tumour, binary: BinaryTree, n_nodes: int) -> None:
     """Make the entries that are under a deletion of their site say nothing about the origin."""
-    n_mutations, sites = len(tumour.deletion), binary.spare[1]
+    n_mutations, sites, erased = len(tumour.deletion), binary.spare[1], 0
     for position in range(n_nodes):
         node = binary.order[position]
         sites[node] = sites[binary.parent[node]] if position else 0
         for deletion, branch in enumerate(binary.origin[n_mutations:]):
             sites[node] |= signed(branch == node) << deletion
-        if binary.left[node] == NONE and sites[node]:
-            for mutation in range(n_mutations):
-                if sites[node] >> signed(tumour.deletion[mutation]) & 1:
-                    binary.sums[node, mutation] = 0.0
+        erased |= sites[node]
+    for mutation, deletion in enumerate(tumour.deletion[: n_mutations if erased else 0]):
+        for node in binary.order[: n_nodes if erased >> signed(deletion) & 1 else 0]:
+            if sites[node] >> signed(deletion) & 1:
+                binary.sums[node, mutation] = 0.0

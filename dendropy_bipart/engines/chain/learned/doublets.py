@@ -2,7 +2,9 @@
 
 import math
 
-from ....kernels.arrays import Floats, signed
+import numpy as np
+
+from ....kernels.arrays import Floats, Singles, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.simd import load, store
@@ -21,7 +23,7 @@ _FORBIDDEN = 25.0
 
 
 @routine
-def fill_half_row(tumour: Tumour, log_odds: Floats, other_half: int, row: Floats) -> None:
+def fill_half_row(tumour: Tumour, log_odds: Singles, other_half: int, row: Floats) -> None:
     """A half's entry counts only where the other half lacks the mutation."""
     row[:] = 0.0
     if tumour.tree.parent[other_half] != tumour.tree.nowhere:
@@ -97,7 +99,7 @@ def toggle_doublet(
     tumour: Tumour,
     data: Data,
     cell: int,
-    log_odds: Floats,
+    log_odds: Singles,
     n_others: int,
     tried: float,
     listing: Listing,
@@ -135,7 +137,7 @@ def toggle_doublet(
 
 @routine
 def split_doublet_rows(
-    rng: Generator, tumour: Tumour, rows: Floats, stray: Floats, genotypes: Floats
+    rng: Generator, tumour: Tumour, rows: Singles, stray: Singles, genotypes: Floats
 ) -> None:
     """Give each half of a doublet a row of its own, so that other moves can treat it as a cell.
 
@@ -151,7 +153,7 @@ def split_doublet_rows(
         add_genotype(tumour, cell, genotypes[0])
         add_genotype(tumour, cell + n_cells, genotypes[1])
         for mutation in range(len(tumour.deletion)):
-            log_odds = rows[cell, mutation]
+            log_odds = np.float64(rows[cell, mutation])
             strength, called = 1 - math.exp(-abs(log_odds)), log_odds > 0
             chance = strength * (genotypes[0, mutation] == 0 and genotypes[1, mutation] == called)
             if uniform(rng) < (strength / 2 if tree.place[mutation] == tree.nowhere else chance):

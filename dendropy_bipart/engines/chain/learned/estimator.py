@@ -31,6 +31,10 @@ class Estimator:
     def summaries(self, sets: CellSets) -> Summaries[Average]:
         return self._measure(sets)[0]
 
+    def support(self, sets: CellSets) -> Average:
+        shapes = [(len(sets), 0), *[(len(sets),)] * 3, (0,)]
+        return self._kept.averages(shapes, partial(_tally, self._shape, _asked(sets, self._column[:0])))[2]
+
     def placed(self, sets: CellSets) -> Floats:
         """For each distinct column, the probability that its mutation seeds at least one of the sets."""
         return self._measure(sets)[1]
@@ -43,10 +47,7 @@ class Estimator:
         return Summaries(*(average.at(which) for average in self._last[1])), self._last[2]
 
     def _measure_distinct(self, sets: CellSets) -> tuple[Summaries[Average], Floats]:
-        of_cell, single = np.full(sets.n_cells, NONE), np.flatnonzero(sets.size == 1)
-        of_cell[sets.cells[sets.start[single]]] = single
-        runs = (np.ascontiguousarray(array, np.int64) for array in (sets.cells, sets.start, sets.size))
-        asked = Asked._make([*runs, of_cell, self._column])
+        asked = _asked(sets, self._column)
         shapes = [(len(sets), len(self._copies)), *[(len(sets),)] * 3, self._copies.shape]
         cap = np.maximum(np.minimum(sets.size, sets.n_cells + 1 - sets.size) - 1, 1)
         measured = self._kept.averages(shapes, partial(_tally, self._shape, asked))
@@ -126,8 +127,15 @@ class Estimator:
         clades = clades[~clades.trivial]
         if in_any_run:
             return clades
-        support = self.summaries(clades).support.mean
+        support = self.support(clades).mean
         return _compatible(clades[np.argsort(-support, kind="stable")[: np.count_nonzero(support > 0.5)]])
+
+
+def _asked(sets: CellSets, column: Ints) -> Asked:
+    of_cell, single = np.full(sets.n_cells, NONE), np.flatnonzero(sets.size == 1)
+    of_cell[sets.cells[sets.start[single]]] = single
+    runs = (np.ascontiguousarray(array, np.int64) for array in (sets.cells, sets.start, sets.size))
+    return Asked._make([*runs, of_cell, column])
 
 
 def _tally(shape: Shape, asked: Asked, states: Indices, sums: list[Floats]) -> None:

@@ -7,10 +7,10 @@ origins are summed out, and the branch is one term of each column's sum, so many
 
 import math
 
-from ....kernels.jit import routine
+from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import log_add, log_gamma
-from ....kernels.wide import WIDTH, as_wide, get_vector, lane_sum, log, ones, plus, put_vector, scaled, times
+from ....kernels.wide import as_wide, get_vector, log_product, ones, plus, put_vector, scaled, times
 from ..resolving import NONE
 from .binary import LEAST_WEIGHT, list_nodes, listing_class, sibling
 from .listing import Listing
@@ -18,6 +18,12 @@ from .region import AS_IT_IS, N_WEIGHTS, Region, RegionNumbers, replace_child, s
 
 _FROM_PRIOR = 1 / 3
 """The share of the new weights. The square roots of the others are uniform."""
+
+
+@inline
+def doubtful_weight(n_mutations: float) -> float:
+    """That up to which a branch may be in doubt, among neighbours with so many mutations."""
+    return 3 + 3 * math.sqrt(n_mutations)
 
 
 @routine
@@ -50,7 +56,7 @@ def _score(
                 choice, total = left_out * N_WEIGHTS + index, plus(others, scaled(joined, weights[index]))
                 put_vector(scores, choice, times(get_vector(scores, choice), as_wide(total)))
     for choice in range(3 * N_WEIGHTS):
-        region.logs[choice] += lane_sum(log(get_vector(scores, choice)))
+        region.logs[choice] += log_product(get_vector(scores, choice))
 
 
 @routine
@@ -76,14 +82,14 @@ def interchange(
     region: Region,
     root: int,
     n_tips: int,
-    n_columns: int,
+    n_blocks: int,
+    heaviest: float,
     is_wide: bool,
     concentration: float,
     listing: Listing,
 ) -> None:
-    """Of a random inner branch, unless it is too heavy to be in doubt."""
-    tree, heaviest, n_blocks = region.tree, 3 + 3 * math.sqrt(n_columns), -(-n_columns // WIDTH)
-    node = n_tips + below(rng, n_tips - 2)
+    """Of a random inner branch, unless its weight is above `heaviest`."""
+    tree, node = region.tree, n_tips + below(rng, n_tips - 2)
     node += node >= root
     if region.weight[node] > heaviest:
         return

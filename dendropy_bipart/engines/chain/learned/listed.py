@@ -10,21 +10,23 @@ import numpy as np
 
 from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
+from ....kernels.rough import rough_exp, rough_log
+from ....kernels.simd import fma, load, store
 
 LARGE = 40
 """A mutation in more leaves than this is taken to be listed."""
 _LEAST_CHANCE = 1e-4
 """Sites listed against longer odds would come from further out in the tails than the rule below reaches."""
 _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
-POINTS, WEIGHTS = tuple(_POINTS), tuple(_WEIGHTS / _WEIGHTS.sum())
-"""Gauss's rule for the mean over a standard normal effect."""
+POINTS, WEIGHTS = np.append(_POINTS, 0.0), np.append(_WEIGHTS / _WEIGHTS.sum(), 0.0)
+"""Gauss's rule for the mean over a standard normal effect. A point without weight fills the vector."""
 
 
 @routine
 def fill_multipliers(logit: float, variance: float, multipliers: Floats) -> None:
     """The odds of an error in a typical cell, at each point."""
-    for index in range(len(POINTS)):
-        multipliers[index] = math.exp(logit + math.sqrt(variance) * POINTS[index])
+    store(multipliers, 0, rough_exp(fma(load(POINTS, 0, LANES), math.sqrt(variance), logit)))
 
 
 @inline
@@ -34,26 +36,33 @@ def _log_factor(least_calls: int, silent: float, odds: float) -> float:
 
 
 @routine
-def false_calls(n_cells: int, chances: Floats) -> tuple[float, float]:
-    """In so many cells, with a cell's chance at each point: the chance of no false call, and of one over that."""
-    none = one = 1e-300
-    for index in range(len(POINTS)):
-        silent = WEIGHTS[index] * math.exp(n_cells * math.log1p(-chances[index]))
-        none, one = none + silent, one + silent * n_cells * chances[index] / (1 - chances[index])
-    return none, one / none
-
-
-@routine
 def log_leaf_factor(least_calls: int, hit: float, silent: float, odds: float) -> float:
-    """Minus the log of the chance, if one cell has the mutation. The last two are `false_calls` in the others."""
+    """Minus the log of the chance, if one cell has the mutation. The last two come from `fill_clade_factors`."""
     return _log_factor(least_calls, silent * (1 - hit), odds + hit / (1 - hit))
 
 
 @routine
-def log_clade_factor(least_calls: int, n_cells: int, size: int, hit: float, chances: Floats) -> float:
-    size = min(size, n_cells)
-    missed = (1 - hit) ** size
-    if missed < 1e-12:
-        return 0.0
-    silent, odds = false_calls(n_cells - size, chances)
-    return _log_factor(least_calls, silent * missed, odds + size * hit / (1 - hit))
+def fill_clade_factors(
+    least_calls: int, n_cells: int, hit: float, chances: Floats, wanted: int, logs: Floats
+) -> tuple[float, float]:
+    """Minus the log of the chance, for each number of leaves whose bit is `wanted`.
+
+    `chances` are a cell's of a false call, at each point. Returns the chance of none in all cells but one, and that
+    of one over it.
+    """
+    chance = load(chances, 0, LANES)
+    kept = 1.0 - chance
+    odds, growth = chance / kept, 1.0 / kept
+    silent = load(WEIGHTS, 0, LANES) * rough_exp(rough_log(kept) * float(n_cells - 1))
+    none = lane_sum(silent) + 1e-300
+    in_others, missed = (none, lane_sum(silent * odds) * (n_cells - 1) / none), 1 - hit
+    for size in range(2, len(logs)):
+        if not wanted >> size:
+            break
+        if size <= n_cells:
+            silent, missed = silent * growth, missed * (1 - hit)
+        if wanted >> size & 1:
+            inside, none = min(size, n_cells), lane_sum(silent) + 1e-300
+            one = lane_sum(silent * odds) * (n_cells - inside) / none + inside * hit / (1 - hit)
+            logs[size] = _log_factor(least_calls, none * missed, one) if missed > 1e-12 else 0.0
+    return in_others

@@ -11,8 +11,10 @@ import numpy as np
 
 from ....kernels.arrays import Floats, signed
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
+from ....kernels.simd import filled, fma, load, minimum, store
 from .data import Data
-from .listed import LARGE, POINTS, WEIGHTS, false_calls, fill_multipliers, log_clade_factor, log_leaf_factor
+from .listed import LARGE, WEIGHTS, fill_clade_factors, fill_multipliers, log_leaf_factor
 from .priors import FN, MUTATION, greatest_odds
 from .tumour import Tumour, count_leaves
 
@@ -25,6 +27,8 @@ class Listing(NamedTuple):
     false: Floats
     mean_false: Floats
     """That where it is absent, at each of the `POINTS`; and the mean of all cells."""
+    in_others: Floats
+    """What `fill_clade_factors` last returned."""
     n_mutations: Floats
     logs: Floats
     """For each class, minus the log of the chance of being listed."""
@@ -36,9 +40,13 @@ class Listing(NamedTuple):
 
 def new_listing(n_cells: int) -> Listing:
     n_mutations, logs, factors, factor_logs = np.zeros((4, 3 * n_cells + 1))
-    false, (mean_false, multipliers) = np.zeros((n_cells, len(POINTS))), np.zeros((2, len(POINTS)))
+    hits, false, (mean_false, multipliers) = (
+        np.zeros(n_cells),
+        np.zeros((n_cells, LANES)),
+        np.zeros((2, LANES)),
+    )
     return Listing(
-        np.zeros(n_cells), false, mean_false, n_mutations, logs, factors + 1, factor_logs, multipliers
+        hits, false, mean_false, np.zeros(2), n_mutations, logs, factors + 1, factor_logs, multipliers
     )
 
 
@@ -68,15 +76,13 @@ def set_spread(tumour: Tumour, data: Data, rate: int, listing: Listing) -> None:
 
 @routine
 def set_called(tumour: Tumour, data: Data, rate: int, cell: int, listing: Listing) -> None:
-    odds, hit = math.exp(tumour.cell_effects[rate, cell]), 0.0
-    for index in range(len(POINTS)):
-        entry = min(odds * listing.multipliers[index], greatest_odds(rate, data.learns_rates))
-        if rate == FN:
-            hit += WEIGHTS[index] / (1 + entry)
-        else:
-            listing.false[cell, index] = data.observed[cell] * entry / (1 + entry)
+    odds = load(listing.multipliers, 0, LANES) * math.exp(tumour.cell_effects[rate, cell])
+    odds = minimum(odds, greatest_odds(rate, data.learns_rates))
     if rate == FN:
+        hit = lane_sum(load(WEIGHTS, 0, LANES) / (odds + 1.0))
         listing.hits[cell] = data.observed[cell] * min(hit, 1 - 1e-9)
+    else:
+        store(listing.false, cell, odds / (odds + 1.0) * data.observed[cell])
 
 
 @routine
@@ -89,22 +95,29 @@ def refresh_called(tumour: Tumour, data: Data, rate: int, listing: Listing) -> N
 @routine
 def log_listing(data: Data, listing: Listing, every_class: bool) -> float:
     """What the conditioning adds to the log-likelihood. Fills `logs`, at least for classes with mutations."""
-    n_cells, total, hit = data.n_cells, 0.0, listing.hits.sum() / data.n_cells
-    listing.mean_false[:] = data.miscalls[0]
+    n_cells, counts, logs, miscalls = data.n_cells, listing.n_mutations, listing.logs, data.miscalls[0]
+    if not data.least_calls:
+        return 0.0
+    false, wanted, stop = filled(0.0, LANES), 0, n_cells + min(LARGE, 2 * n_cells) + 1
     for cell in range(n_cells):
-        for index in range(len(POINTS)):
-            listing.mean_false[index] += listing.false[cell, index] * ((1 - data.miscalls[0]) / n_cells)
-    silent, odds = false_calls(n_cells - 1, listing.mean_false)
+        false += load(listing.false, cell, LANES)
+    store(listing.mean_false, 0, fma(false, (1 - miscalls) / n_cells, miscalls))
+    for size, count in enumerate(counts[n_cells:stop]):
+        wanted |= signed(every_class or count > 0) << size
+    silent, odds = listing.in_others[0], listing.in_others[1] = fill_clade_factors(
+        data.least_calls,
+        n_cells,
+        listing.hits.sum() / n_cells,
+        listing.mean_false,
+        wanted,
+        logs[n_cells:stop],
+    )
     for cell in range(n_cells):
-        if every_class or listing.n_mutations[cell]:
-            listing.logs[cell] = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
-            total += listing.n_mutations[cell] * listing.logs[cell]
-    for size in range(2, min(LARGE, 2 * n_cells) + 1):
-        if every_class or listing.n_mutations[n_cells + size]:
-            listing.logs[n_cells + size] = log_clade_factor(
-                data.least_calls, n_cells, size, hit, listing.mean_false
-            )
-            total += listing.n_mutations[n_cells + size] * listing.logs[n_cells + size]
+        if every_class or counts[cell]:
+            logs[cell] = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
+    total = 0.0
+    for index in range(stop):
+        total += counts[index] * logs[index]
     return total
 
 

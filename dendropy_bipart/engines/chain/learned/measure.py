@@ -25,7 +25,7 @@ class Asked(NamedTuple):
     of_cell: Ints
     """The set that is each cell alone, if any."""
     column: Ints
-    """Each mutation's distinct column."""
+    """Each mutation's distinct column; empty if nothing is counted by mutation."""
 
 
 class Counts(NamedTuple):
@@ -76,7 +76,7 @@ def new_scratch(shape: Shape, asked: Asked) -> Scratch:
 
 @routine
 def _match(node: int, which: int, asked: Asked, scratch: Scratch, counts: Counts) -> None:
-    mutation = scratch.first_mutation[node]
+    mutation = scratch.first_mutation[node] if len(asked.column) else NONE
     while mutation != NONE:
         counts.probability[which, asked.column[mutation]] += 1
         mutation = scratch.next_mutation[mutation]
@@ -122,9 +122,9 @@ def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch,
         places = state[nowhere : nowhere + n_mutations]
         for mutation, node in enumerate(places):
             scratch.next_mutation[mutation], first_mutation[node] = first_mutation[node], mutation
-        for mutation, node in enumerate(places):
-            if node < root and first_mutation[node] == mutation and asked.of_cell[node % n_cells] != NONE:
-                _match(node, asked.of_cell[node % n_cells], asked, scratch, counts)
+        for leaf in range(root):
+            if first_mutation[leaf] != NONE and asked.of_cell[leaf % n_cells] != NONE:
+                _match(leaf, asked.of_cell[leaf % n_cells], asked, scratch, counts)
         scratch.n_singlets[:] = 0.0
         for cell in range(n_cells):
             scratch.n_singlets[state[cell] - root] += state[n_cells + cell] == nowhere
@@ -142,12 +142,11 @@ def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch,
         for which, size in enumerate(asked.size):
             counts.support[which] += scratch.nearest[which] == 0
             counts.closeness[which] += max(min(size, n_cells + 1 - size) - 1 - scratch.nearest[which], 0.0)
-        for mutation, node in enumerate(places):
+        for mutation, node in enumerate(places[: len(asked.column)]):
             if scratch.largest[node] != NONE:
                 counts.expected[scratch.largest[node]] += 1
                 counts.placed[asked.column[mutation]] += 1
-        for node in places:
-            first_mutation[node] = scratch.largest[node] = NONE
+        first_mutation[:] = scratch.largest[:] = NONE
 
 
 class Events(NamedTuple):

@@ -15,11 +15,12 @@ from ..state import node_limit, state_of
 from .data import Data
 from .records import MIX, TRACE, Output
 from .result import LearnedPosterior
-from .sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
+from .sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes
 from .sweep import advance, new_workspace
 from .tumour import new_tumour
 
 _FEW_CELLS, _FEW_MUTATIONS = 70, 60
+_SETTLING_DEPTH, _LEAST_SEARCH = 250, 0.25
 
 
 class LearnedModel(LearnedSampler):
@@ -64,7 +65,7 @@ class LearnedModel(LearnedSampler):
     @staticmethod
     def state_bytes(n_cells: int, n_mutations: int) -> float:
         nowhere = node_limit(2 * n_cells, n_mutations)
-        return 1.25 * (np.min_scalar_type(nowhere).itemsize * (nowhere + 2 * n_mutations) + TRACE.itemsize)
+        return kept_bytes(np.min_scalar_type(nowhere).itemsize * (nowhere + 2 * n_mutations))
 
     def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records:
         state = widened(state_of(matrix), self._data.n_cells, self._data.n_mutations, self._data.n_deletions)
@@ -80,24 +81,36 @@ class LearnedModel(LearnedSampler):
         mixes = np.zeros(1 if tallies is None else tallies.shape[1], MIX)
         # The more mutations there are to a cell, the surer its place is, and the dearer to draw anew.
         share = float(np.clip(8 * data.n_cells / data.n_mutations, 0.2, 1))
+        unsettled = max(self._unsettled, _LEAST_SEARCH / (1 + annealing))
         # Among many cells, what is slow is where a few of them lie, so the other moves are made less often.
         rest = float(np.clip(_FEW_CELLS / data.n_cells, 0.3, 1))
-        mixes["cells"], mixes["clades"] = (
-            share * rest**0.5,
-            rest * share * min(data.n_cells, data.n_mutations) / 5,
-        )
-        mixes["origins"], mixes["regrafts"], mixes["cuts"] = 1.0, 0.3 * rest**0.5, 0.22
+        mixes["cells"] = unsettled * share * rest**0.5
+        mixes["clades"] = unsettled * rest * share * min(data.n_cells, data.n_mutations) / 5
+        mixes["origins"], mixes["regions"], mixes["urn"] = 1.0, unsettled, unsettled**2
+        mixes["regrafts"], mixes["cuts"], mixes["interchanges"] = 0.3 * rest**0.5, 0.22, 1.5
         attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
         mixes["subclones"] = rest * attempts
-        mixes["doublets"] = 0.1 * rest * share * (learns and data.has_doublets)
+        mixes["doublets"] = 0.1 * learns * rest * share * data.has_doublets
         # Given the weights, a few mutations can turn stray all at once.
-        weighted = float(np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))
-        mixes["weights"], mixes["deletions"] = (
-            rest * weighted,
-            0.4 / weighted * (learns and data.n_deletions > 0),
-        )
-        mixes["rates"], mixes["concentrations"] = 0.5 * share**0.5 * (learns and data.learns_rates), learns
+        mixes["weights"] = 1 - unsettled * (1 - rest * np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))
+        mixes["deletions"] = 0.4 * learns * unsettled**0.5 * rest * (data.n_deletions > 0) / mixes["weights"]
+        mixes["rates"], mixes["concentrations"] = 0.5 * learns * share**0.5 * data.learns_rates, learns
         return mixes
+
+    @property
+    def _unsettled(self) -> float:
+        """With thousands of mutations to a cell, all but a few light branches are beyond doubt."""
+        return float(np.clip(_SETTLING_DEPTH * self._data.n_cells / self._data.n_mutations, 0.04, 1))
+
+    def sampling_mixes(self, mixes: Records) -> Records:
+        """Once the tree is found, what takes many states is the origins. So a sweep does little else."""
+        lighter, searched = mixes.copy(), max(self._unsettled, _LEAST_SEARCH)
+        for move in ("cells", "clades", "regions", "urn"):
+            lighter[move] *= self._unsettled / searched
+        lighter["deletions"] *= (self._unsettled / searched) ** 0.2
+        for move in ("doublets", "rates"):
+            lighter[move] *= self._unsettled**0.35
+        return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         if thread not in self._spaces:

@@ -6,9 +6,9 @@ from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_exp
-from ....kernels.simd import Vector, filled, fma, load, maximum, prefetch, store
+from ....kernels.simd import Vector, doubled, exceeds, filled, fma, load, maximum, prefetch, singled, store
 from ....kernels.variates import normal
-from ....kernels.wide import WIDTH, lane_sum, log, search, times
+from ....kernels.wide import WIDTH, log_product, search, times
 from ..resolving import NONE
 from .binary import LEAST_WEIGHT, BinaryTree, count_origins, kind_at, listing_class
 from .listing import Listing
@@ -27,11 +27,11 @@ def _fill_log_priors(binary: BinaryTree, n_nodes: int, weighted: bool, listing: 
 
 @inline
 def _sum_block(binary: BinaryTree, n_nodes: int, block: int) -> Vector:
-    """Fill in the inner nodes' sums, and `running` with the log weight of each position. Returns the greatest."""
-    sums, stride, greatest = binary.sums, binary.sums.shape[1] // WIDTH, filled(-math.inf, WIDTH)
+    """Fill in the inner nodes' sums, and `likelihoods` with the log weight of each position. Returns the greatest."""
+    sums, stride, greatest = binary.sums, binary.sums.shape[1] // WIDTH, singled(filled(-math.inf, WIDTH))
     for position in range(n_nodes - 1, -1, -1):
         node = binary.order[position]
-        prefetch(sums, node * stride + block + 1, WIDTH)
+        prefetch(sums, node * stride + block + 2, WIDTH)
         if binary.left[node] == NONE:
             logs = load(sums, node * stride + block, WIDTH)
         else:
@@ -39,7 +39,7 @@ def _sum_block(binary: BinaryTree, n_nodes: int, block: int) -> Vector:
             logs += load(sums, binary.right[node] * stride + block, WIDTH)
             store(sums, node * stride + block, logs)
         logs += binary.log_prior[node]
-        store(binary.running, position, logs)
+        store(binary.likelihoods, position, logs)
         greatest = maximum(greatest, logs)
     return greatest
 
@@ -52,15 +52,24 @@ def draw_branches(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: i
     for block in range(-(-n_columns // WIDTH)):
         greatest, total = _sum_block(binary, n_nodes, block), filled(0.0, WIDTH)
         for position in range(n_nodes):
-            total += rough_exp(load(running, position, WIDTH) - greatest)
+            total += rough_exp(load(binary.likelihoods, position, WIDTH) - greatest)
             store(running, position, total)
         against = maximum(
-            greatest - load(binary.sums[NONE], block, WIDTH) - binary.log_weight[NONE], -_SUREST
+            doubled(greatest) - load(binary.sums[NONE], block, WIDTH) - binary.log_weight[NONE], -_SUREST
         )
         store(binary.stray_odds, block, rough_exp(0.0 - against) / total)
-        for lane in range(min(WIDTH, n_columns - block * WIDTH)):
-            position = search(running, lane, WIDTH, n_nodes, uniform(rng))
-            binary.origin[block * WIDTH + lane] = binary.order[position]
+        origins, drawn = (
+            binary.origin[block * WIDTH : min((block + 1) * WIDTH, n_columns)],
+            running[n_nodes * WIDTH :],
+        )
+        for lane in range(len(origins)):
+            drawn[lane] = uniform(rng)
+        thresholds, positions = load(drawn, 0, WIDTH) * total, filled(n_nodes - 1.0, WIDTH)
+        for position in range(n_nodes - 1):
+            positions -= exceeds(load(running, position, WIDTH), thresholds)
+        store(drawn, 0, positions)
+        for lane in range(len(origins)):
+            origins[lane] = binary.order[int(drawn[lane])]
 
 
 @routine
@@ -89,10 +98,10 @@ def redraw_origins(
             counts[node] -= 1
         stray = load(binary.sums[NONE], block, WIDTH)
         greatest, total = maximum(_sum_block(binary, n_nodes, block), stray), filled(0.0, WIDTH)
-        store(running, n_nodes, stray)
+        store(likelihoods, n_nodes, stray)
         for position, node in enumerate(binary.order[: n_nodes + 1]):
-            likelihood = rough_exp(load(running, position, WIDTH) - greatest)
-            total = fma(likelihood, concentrations[kind_at(binary, position)] + counts[node], total)
+            likelihood = rough_exp(load(likelihoods, position, WIDTH) - greatest)
+            total = fma(doubled(likelihood), concentrations[kind_at(binary, position)] + counts[node], total)
             store(likelihoods, position, likelihood)
             store(running, position, total)
         within = filled(0.0, WIDTH)
@@ -132,7 +141,7 @@ def reweigh_strays(
         factor, product = math.exp(tried), (filled(1.0, WIDTH), filled(0.0, WIDTH))
         for block in range(len(odds) // WIDTH):
             product = times(product, (fma(load(odds, block, WIDTH), factor, 1.0), filled(0.0, WIDTH)))
-        proposed = lane_sum(log(product)) + concentrations[STRAY] * tried
+        proposed = log_product(product) + concentrations[STRAY] * tried
         proposed -= exponent * math.log(on_tree + math.exp(binary.log_weight[NONE] + tried))
         if accept(rng, proposed - current):
             log_factor, current = tried, proposed

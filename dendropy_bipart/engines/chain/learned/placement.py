@@ -58,6 +58,7 @@ class Placement(NamedTuple):
     choices: Floats
     deletion_above: Bools
     saved: Indices
+    log_counts: Floats
     log_splits: Floats
     """By way of splitting and k: (a + b)_k over the weight of the whole branch, and over B(a, b)."""
 
@@ -80,6 +81,7 @@ def new_placement(tumour: Tumour) -> Placement:
         choices=np.zeros(2 * n_nodes + 1),
         deletion_above=np.zeros(len(tumour.tree.place) - len(tumour.deletion), bool),
         saved=np.zeros(n_nodes + len(tumour.tree.place), np.uint32),
+        log_counts=np.append(-np.inf, np.log(np.arange(1, 2 * n_nodes))),
         log_splits=np.full((len(_UPPER), len(tumour.deletion) + 1), np.nan),
     )
 
@@ -322,7 +324,7 @@ def place(
         inherited[branch] += so_far + count * placement.relisting[branch]
     for index in range(n_inner + 1):
         inner = tree.order[index]
-        choices[n_branches + index] = inherited[inner] + math.log(placement.n_empty[inner])
+        choices[n_branches + index] = inherited[inner] + placement.log_counts[placement.n_empty[inner]]
     choices[n_branches + n_inner + 1] = log_absent
     choice = draw_from_logs(rng, choices[: n_branches + n_inner + 2])
     if choice < n_branches:

@@ -8,10 +8,12 @@ import numpy as np
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept
+from ....kernels.simd import filled, fma, load
+from ....kernels.wide import WIDTH, lane_sum
 from .data import Data
 from .effects import Fit, draw_step, new_fit, propose_effect, propose_spread, usual_effect
-from .errors import Errors, fill_odds, fit_cells, fit_mutations, log_cell_likelihood, log_likelihood
-from .listed import false_calls, log_leaf_factor
+from .errors import Errors, fill_odds, fit_cells, fit_mutations, log_cell_likelihoods, log_likelihood
+from .listed import log_leaf_factor
 from .listing import (
     Listing,
     log_listing,
@@ -19,7 +21,7 @@ from .listing import (
     set_called,
     set_spread,
 )
-from .priors import CELL, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
+from .priors import CELL, FN, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
 from .tumour import Tumour, copy
 
 _CELL_BATCHES = 4
@@ -35,6 +37,8 @@ class RateScratch(NamedTuple):
     saved: Floats
     before: Floats
     after: Floats
+    by_cell: Floats
+    """Rows for the log-likelihood before and after, and the new effect."""
     cell_fit: Fit
     mutation_fit: Fit
 
@@ -45,6 +49,7 @@ def new_rate_scratch(tumour: Tumour) -> RateScratch:
         np.zeros_like(tumour.parameters),
         aligned_zeros(width),
         aligned_zeros(width),
+        np.zeros((3, n_cells)),
         new_fit(n_cells),
         new_fit(width),
     )
@@ -82,32 +87,47 @@ def _move_cells(
 ) -> None:
     """Each cell is tested on its own. A batch is then tested on what it does to the others' listing."""
     effects, old, spread = tumour.cell_effects[rate], scratch.saved, tumour.spreads[rate, CELL]
+    before, after, new = scratch.by_cell[0], scratch.by_cell[1], scratch.by_cell[2]
+    log_cell_likelihoods(errors, rate, before)
+    for cell in range(data.n_cells):
+        old[cell] = effects[cell]
+        new[cell], log_ratio = propose_effect(rng, old[cell], spread, power * errors.cell_errors[rate, cell])
+        errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + new[cell])
+        before[cell] = power * before[cell] - log_ratio
+    log_cell_likelihoods(errors, rate, after)
     set_spread(tumour, data, rate, listing)
+    current = log_listing(data, listing, False)
     for batch in range(_CELL_BATCHES):
-        tested = log_listing(data, listing, False)
-        silent, odds = false_calls(data.n_cells - 1, listing.mean_false)
+        tested, silent, odds = current, listing.in_others[0], listing.in_others[1]
         for cell in range(batch, data.n_cells, _CELL_BATCHES):
-            old[cell], hit = effects[cell], listing.hits[cell]
-            before, own = log_cell_likelihood(errors, rate, cell), 0.0
-            effects[cell], log_ratio = propose_effect(
-                rng, old[cell], spread, power * errors.cell_errors[rate, cell]
-            )
-            errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + effects[cell])
+            effects[cell], hit, own = new[cell], listing.hits[cell], 0.0
             set_called(tumour, data, rate, cell, listing)
-            if listing.n_mutations[cell]:
+            if listing.n_mutations[cell] and rate == FN:
                 own = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
                 own = listing.n_mutations[cell] * (own - log_leaf_factor(data.least_calls, hit, silent, odds))
-            log_ratio += power * (log_cell_likelihood(errors, rate, cell) - before + own)
-            if accept(rng, log_ratio):
+            if accept(rng, power * (after[cell] + own) - before[cell]):
                 tested += own
             else:
                 effects[cell] = old[cell]
                 set_called(tumour, data, rate, cell, listing)
-        if not accept(rng, power * (log_listing(data, listing, False) - tested)):
+        current = log_listing(data, listing, False)
+        if not accept(rng, power * (current - tested)):
             for cell in range(batch, data.n_cells, _CELL_BATCHES):
                 effects[cell] = old[cell]
                 set_called(tumour, data, rate, cell, listing)
+            current = log_listing(data, listing, False)
     fill_odds(tumour, data, rate, errors)
+
+
+@routine
+def _sum_squares(effects: Floats) -> float:
+    n_blocks, squares = len(effects) // WIDTH, filled(0.0, WIDTH)
+    for block in range(n_blocks):
+        squares = fma(load(effects, block, WIDTH), load(effects, block, WIDTH), squares)
+    total = lane_sum(squares)
+    for effect in effects[n_blocks * WIDTH :]:
+        total += effect * effect
+    return total
 
 
 @routine
@@ -115,9 +135,7 @@ def log_rate_prior(tumour: Tumour, data: Data, rate: int) -> float:
     total = log_logit_prior(rate, tumour.logits[rate], data.centres[rate], data.scales[rate])
     for side in range(2):
         effects = tumour.mutation_effects[rate, : data.n_mutations] if side else tumour.cell_effects[rate]
-        spread, squares = tumour.spreads[rate, side], 0.0
-        for effect in effects:
-            squares += effect * effect
+        spread, squares = tumour.spreads[rate, side], _sum_squares(effects)
         total += log_spread_prior(spread) - len(effects) * math.log(spread) - squares / (2 * spread**2)
     return total
 

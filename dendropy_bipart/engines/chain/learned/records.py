@@ -13,10 +13,13 @@ MIX = np.dtype(
         ("clades", float),  # How many of each move it makes, on average.
         ("subclones", float),
         ("origins", float),  # The share of the sweeps that work on a binary tree.
-        ("weights", float),  # The share of those that also draw origins given the branch weights,
-        ("deletions", float),  # and of these, that draw the deletions.
-        ("regrafts", float),  # For each branch point.
-        ("cuts", float),  # The mean share of the branch points at which regions end.
+        ("weights", float),  # The share of those that draw origins given the branch weights,
+        ("deletions", float),  # and of these, that draw the deletions,
+        ("urn", float),  # and that also draw origins with the weights summed out, as all others do.
+        ("regions", float),  # The share of the sweeps on a binary tree that cut it into regions,
+        ("regrafts", float),  # their regrafts for each branch point,
+        ("cuts", float),  # and the mean share of the branch points at which regions end.
+        ("interchanges", float),  # How often the others try each branch.
         ("rates", float),
         ("concentrations", float),
     ]

@@ -5,14 +5,16 @@ cuts: a small tree whose tips are leaves or cut nodes. Rearranging it changes on
 mutations that arose in it, so a pass costs the same for each mutation however large the tree is.
 """
 
+import math
+
 from ....kernels.jit import routine
-from ....kernels.rng import Generator, uniform
-from ....kernels.simd import filled, load, maximum
+from ....kernels.rng import Generator, below, uniform
+from ....kernels.simd import doubled, filled, load, maximum, store
 from ....kernels.wide import PLAIN_RANGE, WIDTH, Numbers, from_logs, lane_sum, put_vector
 from ..resolving import NONE
 from ..tempering import rounded
-from .binary import BinaryTree, list_nodes
-from .interchanges import interchange
+from .binary import BinaryTree, list_nodes, sibling
+from .interchanges import doubtful_weight, interchange
 from .listing import Listing
 from .origins import draw_branches, draw_strays
 from .priors import INNER, TRUNK
@@ -23,8 +25,8 @@ from .tumour import Tumour
 _NEVER = -1e4
 """The log-odds of what cannot be."""
 _MOST_STEPS = 16
-_INTERCHANGES = 4
-"""For each regraft."""
+_INTERCHANGES, _DEPTH = 4.0, 6
+"""For each regraft: at most so many, and one for every so many mutations to a tip."""
 
 
 @routine
@@ -75,8 +77,9 @@ def _gather_columns(whole: BinaryTree, n_tips: int, with_strays: bool, region: R
 def _fill_tips(tree: BinaryTree, n_tips: int, n_blocks: int, tips: Numbers) -> None:
     for block in range(n_blocks):
         for tip in range(n_tips):
-            put_vector(tips, block * (n_tips + 1) + tip, from_logs(tips, load(tree.sums[tip], block, WIDTH)))
-        stray = load(tree.sums[NONE], block, WIDTH) + tree.log_weight[NONE]
+            logs = doubled(load(tree.sums[tip], block, WIDTH))
+            put_vector(tips, block * (n_tips + 1) + tip, from_logs(tips, logs))
+        stray = doubled(load(tree.sums[NONE], block, WIDTH)) + tree.log_weight[NONE]
         put_vector(tips, block * (n_tips + 1) + n_tips, from_logs(tips, stray))
 
 
@@ -93,8 +96,19 @@ def _needs_wide(tree: BinaryTree, n_tips: int, n_blocks: int) -> bool:
 
 
 @routine
-def _write_back(region: Region, root: int, n_tips: int, n_columns: int, whole: BinaryTree) -> None:
+def _write_back(
+    rng: Generator,
+    region: Region,
+    root: int,
+    n_tips: int,
+    n_columns: int,
+    listing: Listing,
+    whole: BinaryTree,
+) -> None:
+    """With origins that are drawn anew."""
     tree, nodes = region.tree, region.nodes
+    draw_branches(rng, tree, list_nodes(tree, root, 0), n_columns, listing)
+    draw_strays(rng, tree, n_columns)
     nodes[root], nodes[n_tips], nodes[NONE] = nodes[n_tips], nodes[root], NONE
     for local in range(2 * n_tips - 1):
         whole.log_weight[nodes[local]] = tree.log_weight[local]
@@ -109,6 +123,65 @@ def _write_back(region: Region, root: int, n_tips: int, n_columns: int, whole: B
 
 
 @routine
+def _list_columns(whole: BinaryTree, n_mutations: int, region: Region) -> None:
+    region.first_column[:] = NONE
+    for column in range(n_mutations):
+        node = whole.origin[column]
+        region.next_column[column], region.first_column[node] = region.first_column[node], column
+
+
+@routine
+def _fill_odds(region: Region, n_tips: int, n_blocks: int) -> bool:
+    """Of the tips. Returns whether they are wide numbers."""
+    is_wide = _needs_wide(region.tree, n_tips, n_blocks)
+    if is_wide:
+        _fill_tips(region.tree, n_tips, n_blocks, region.wide.tips)
+    else:
+        _fill_tips(region.tree, n_tips, n_blocks, region.plain.tips)
+    return is_wide
+
+
+@routine
+def interchange_branches(
+    rng: Generator,
+    tumour: Tumour,
+    whole: BinaryTree,
+    n_nodes: int,
+    count: int,
+    listing: Listing,
+    region: Region,
+) -> None:
+    """Try `count` random branches, each in the least region that holds it. The sums must be filled, and stay so.
+
+    Where mutations are many, few branches are in doubt, and the others' columns are not touched.
+    """
+    n_mutations, sums = len(tumour.deletion), whole.sums
+    _list_columns(whole, n_mutations, region)
+    region.cut[:] = True
+    for _ in range(count):
+        node, around = whole.order[1 + below(rng, n_nodes - 1)], 0.0
+        if whole.left[node] == NONE or node in whole.origin[n_mutations:]:
+            continue
+        for neighbour in (whole.parent[node], sibling(whole, node), whole.left[node], whole.right[node]):
+            around += math.exp(whole.log_weight[neighbour])
+        if math.exp(whole.log_weight[node]) > doubtful_weight(around):
+            continue
+        region.cut[node] = False
+        n_tips = _copy_region(whole, whole.parent[node], region)
+        region.cut[node], n_columns = True, _gather_columns(whole, n_tips, False, region)
+        n_blocks = -(-n_columns // WIDTH)
+        is_wide, concentration = _fill_odds(region, n_tips, n_blocks), tumour.concentrations[INNER]
+        interchange(
+            rng, region, n_tips, n_tips, n_blocks, doubtful_weight(around), is_wide, concentration, listing
+        )
+        _write_back(rng, region, n_tips, n_tips, n_columns, listing, whole)
+        left, right = whole.left[node], whole.right[node]
+        whole.size[node] = whole.size[left] + whole.size[right]
+        for block in range(sums.shape[1] // WIDTH):
+            store(sums[node], block, load(sums[left], block, WIDTH) + load(sums[right], block, WIDTH))
+
+
+@routine
 def rearrange_regions(
     rng: Generator,
     tumour: Tumour,
@@ -120,11 +193,8 @@ def rearrange_regions(
     region: Region,
 ) -> None:
     """Cut the tree, and make about `effort` regrafts for each tip of each region. The sums must be filled."""
-    n_mutations, tree = len(tumour.deletion), region.tree
-    region.first_column[:] = NONE
-    for column in range(n_mutations):
-        node = whole.origin[column]
-        region.next_column[column], region.first_column[node] = region.first_column[node], column
+    n_mutations, concentrations = len(tumour.deletion), tumour.concentrations
+    _list_columns(whole, n_mutations, region)
     for node in whole.order[:n_nodes]:
         region.cut[node] = whole.left[node] == NONE or node == whole.order[0] or uniform(rng) < cut_share
     for node in whole.origin[n_mutations:]:
@@ -140,16 +210,12 @@ def rearrange_regions(
         if not n_columns:
             continue
         n_blocks, root = -(-n_columns // WIDTH), n_tips
-        is_wide = _needs_wide(tree, n_tips, n_blocks)
-        if is_wide:
-            _fill_tips(tree, n_tips, n_blocks, region.wide.tips)
-        else:
-            _fill_tips(tree, n_tips, n_blocks, region.plain.tips)
+        is_wide, heaviest = _fill_odds(region, n_tips, n_blocks), doubtful_weight(float(n_columns))
         kind = TRUNK if top == whole.order[0] else INNER
         for _ in range(n_steps):
-            root = regraft(rng, region, root, n_tips, n_blocks, is_wide, tumour.concentrations, kind, listing)
-        for _ in range(n_steps * _INTERCHANGES):
-            interchange(rng, region, root, n_tips, n_columns, is_wide, tumour.concentrations[INNER], listing)
-        draw_branches(rng, tree, list_nodes(tree, root, 0), n_columns, listing)
-        draw_strays(rng, tree, n_columns)
-        _write_back(region, root, n_tips, n_columns, whole)
+            root = regraft(rng, region, root, n_tips, n_blocks, is_wide, concentrations, kind, listing)
+        for _ in range(rounded(rng, n_steps * min(_INTERCHANGES, n_columns / (_DEPTH * n_tips)))):
+            interchange(
+                rng, region, root, n_tips, n_blocks, heaviest, is_wide, concentrations[INNER], listing
+            )
+        _write_back(rng, region, root, n_tips, n_columns, listing, whole)

@@ -6,7 +6,7 @@ from ....kernels.arrays import Floats
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import log_add
-from ....kernels.wide import as_wide, get_vector, lane_sum, log, ones, plus, put_vector, scaled, times, zeros
+from ....kernels.wide import as_wide, get_vector, log_product, ones, plus, put_vector, scaled, times, zeros
 from ..resolving import NONE
 from .binary import LEAST_WEIGHT, list_nodes, listing_class, sibling
 from .listing import Listing
@@ -56,7 +56,7 @@ def _score_places(
             total = plus(total, times(gained, plus(on_path, scaled(own, factors[node, UPPER]))))
             put_vector(scores, position, times(get_vector(scores, position), as_wide(total)))
     for position in range(n_places):
-        region.logs[position] += lane_sum(log(get_vector(scores, position)))
+        region.logs[position] += log_product(get_vector(scores, position))
 
 
 @routine

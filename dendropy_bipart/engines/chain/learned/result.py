@@ -24,6 +24,8 @@ _INTERVAL = (0.025, 0.975)
 class LearnedPosterior(ChainPosterior):
     parameters: Records
     """A `TRACE` for each state."""
+    packing: Ints
+    """That of the states, if they are large; else empty."""
     column: Ints
     """Each mutation's distinct column, or -1 if it has no call and takes no part."""
     cell_rates: Floats
@@ -49,9 +51,9 @@ class LearnedPosterior(ChainPosterior):
 
     @cached_property
     def kept(self) -> "KeptStates":
-        from ..kept import KeptStates, Shape
+        from ..kept import KeptStates, Shape, unpacking
 
-        return KeptStates(self.states, Shape.of(*self._sizes), self.threads)
+        return KeptStates(self.states, Shape.of(*self._sizes), self.threads, unpacking(self.packing))
 
     @property
     def _sizes(self) -> tuple[int, int, int]:

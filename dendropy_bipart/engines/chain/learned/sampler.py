@@ -15,6 +15,7 @@ from ....kernels.arrays import Bools, Floats, Indices, Ints, Records, distinct_c
 from ....model.soft_calls import SoftCalls
 from ..chain import Chain
 from ..model import Probed, Run
+from ..packing import LEAST_PACKED_BYTES, SHRINKAGE, packing_of
 from .data import Data, new_data
 from .records import TRACE, Output
 from .result import LearnedPosterior
@@ -22,6 +23,11 @@ from .result import LearnedPosterior
 FIRST_SPREAD, FIRST_CONCENTRATION = 0.3, 0.5
 _HOPEFUL_FP = 1e-3
 """Starts are built as if false positives were at least this common, as they are wherever strays are."""
+
+
+def kept_bytes(state_bytes: int) -> float:
+    """The memory to keep a state and its trace, with room to grow."""
+    return 1.25 * (state_bytes / (SHRINKAGE if state_bytes >= LEAST_PACKED_BYTES else 1) + TRACE.itemsize)
 
 
 class LearnedSampler(ABC):
@@ -48,6 +54,11 @@ class LearnedSampler(ABC):
         self.log_odds = np.log((1 - fn) * soft + fn * (1 - soft)) - np.log(fp * soft + (1 - fp) * (1 - soft))
         self.log_odds[soft == 0.5] = 0.0
 
+    @staticmethod
+    def states_needed(n_cells: int, n_mutations: int) -> float:
+        """Among values by the hundred thousand, some error between runs is over twice the true one by chance."""
+        return 3.0 if n_mutations > n_cells else 1.5
+
     @abstractmethod
     def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records: ...
 
@@ -63,6 +74,9 @@ class LearnedSampler(ABC):
         kept = np.zeros(replicas.shape, self._kept)
         kept["state"], kept["trace"] = replicas["state"], np.nan
         return kept
+
+    def packing(self, replicas: Records) -> Ints:
+        return packing_of(replicas["state"])
 
     def log_priors(self, kept: Records) -> Floats:
         return np.apply_along_axis(self._log_prior, -1, kept["state"])
@@ -88,9 +102,11 @@ class LearnedSampler(ABC):
     @cached_property
     def _column(self) -> Ints:
         data, column = self._data, np.full(len(self._calls.called), -1)
-        column[self._calls.called] = distinct_columns(
-            np.vstack([data.calls, data.offsets])[:, : data.n_mutations]
-        )[1]
+        which = distinct_columns(np.vstack([data.calls, data.offsets])[:, : data.n_mutations])[1]
+        first = np.unique(which, return_index=True)[1]
+        column[self._calls.called] = np.argsort(np.argsort(first))[
+            which
+        ]  # In order, they are counted faster.
         return column
 
     def posterior(self, chain: Chain, kept: Records, **shared: Any) -> LearnedPosterior:
@@ -101,6 +117,7 @@ class LearnedSampler(ABC):
         mutation_rates[:, called] = by_mutation[:, : data.n_mutations]
         stated = [float(rate.mean()) for rate in (self._calls.fn, self._calls.fp)]
         return self.posterior_type(
+            packing=chain.packing,
             states=kept["state"],
             parameters=np.ascontiguousarray(kept["trace"]),
             column=self._column,

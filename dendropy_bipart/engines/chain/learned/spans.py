@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
+from ....kernels.arrays import Ints, Singles, aligned_zeros, signed
 from ....kernels.jit import inline, routine
 from ....kernels.simd import Vector, exceeds, load, maximum
 from ....kernels.wide import WIDTH
@@ -14,14 +14,15 @@ from .tumour import Tumour, count_leaves
 class Spans(NamedTuple):
     positions: Ints
     """Each node's first, and the first that its children have not taken."""
-    ends: Floats
+    ends: Singles
     """For each mutation, the start and the end of its origin's run, and of its deletion's."""
-    on_tree: Floats
+    on_tree: Singles
     """1 for each mutation that is no stray."""
 
 
 def new_spans(n_cells: int, width: int) -> Spans:
-    return Spans(np.zeros((2, 4 * n_cells + 1), np.int64), aligned_zeros(4, width), aligned_zeros(width))
+    by_mutation = aligned_zeros(5, width, dtype=np.float32)
+    return Spans(np.zeros((2, 4 * n_cells + 1), np.int64), by_mutation[:4], by_mutation[4])
 
 
 @routine
@@ -44,8 +45,16 @@ def fill_spans(tumour: Tumour, spans: Spans) -> None:
 
 
 @inline
-def has_mutations(spans: Spans, block: int, position: float) -> Vector:
+def _is_in_runs(spans: Spans, block: int, position: float) -> Vector:
     ends = spans.ends
     arisen = exceeds(load(ends[1], block, WIDTH), position) - exceeds(load(ends[0], block, WIDTH), position)
     erased = exceeds(load(ends[3], block, WIDTH), position) - exceeds(load(ends[2], block, WIDTH), position)
     return maximum(arisen - erased, 0.0)
+
+
+@inline
+def has_mutations(spans: Spans, block: int, cell: int) -> Vector:
+    """1 for each mutation of a vector that either half of the cell has."""
+    first = spans.positions[0]
+    present, second = _is_in_runs(spans, block, first[cell] + 0.5), first[cell + len(first) // 4]
+    return present if second < 0 else maximum(present, _is_in_runs(spans, block, second + 0.5))

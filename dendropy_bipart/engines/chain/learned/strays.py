@@ -7,11 +7,11 @@ any distribution, if its weight is corrected for that. Here one of them may *mim
 
 import math
 
-from ....kernels.arrays import Floats
+from ....kernels.arrays import Floats, Singles
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import softplus
-from ....kernels.simd import Vector, filled, load, store
+from ....kernels.simd import Vector, filled, load, singled, store
 from ....kernels.variates import normal
 from ....kernels.wide import WIDTH
 from .data import Data
@@ -28,7 +28,8 @@ def _centre(tumour: Tumour, rate: int, call_logit: Vector, offset: Vector) -> Ve
 
 
 @routine
-def draw_stray_effects(rng: Generator, tumour: Tumour, data: Data, may_mimic: bool) -> None:
+def draw_stray_effects(rng: Generator, tumour: Tumour, data: Data, may_mimic: bool, odds: Floats) -> None:
+    """`odds` has each mutation's factor by rate, and is kept up to date."""
     for mutation in range(data.n_mutations):
         if tumour.tree.place[mutation] != tumour.tree.nowhere:
             continue
@@ -38,20 +39,22 @@ def draw_stray_effects(rng: Generator, tumour: Tumour, data: Data, may_mimic: bo
             if may_mimic and 0 <= share - rate * _SHARES[FN] < _SHARES[rate]:
                 centre = _centre(tumour, rate, data.call_logits[mutation], data.offsets[rate, mutation])
                 deviation = _DEVIATIONS[rate]
-            tumour.mutation_effects[rate, mutation] = centre + deviation * normal(rng)
+            effect = tumour.mutation_effects[rate, mutation] = centre + deviation * normal(rng)
+            odds[rate, mutation] = math.exp(data.offsets[rate, mutation] + effect)
 
 
 @routine
-def correct_strays(tumour: Tumour, data: Data, stray: Floats) -> None:
+def correct_strays(tumour: Tumour, data: Data, stray: Singles) -> None:
     """Add to each column's log-odds of being stray the log of its effects' density as a stray over their prior."""
     for block in range(len(stray) // WIDTH):
-        total, call_logits = filled(math.log(1 - sum(_SHARES)), WIDTH), load(data.call_logits, block, WIDTH)
+        total = singled(filled(math.log(1 - sum(_SHARES)), WIDTH))
+        call_logits = load(data.call_logits, block, WIDTH)
         for rate in range(2):
             effects, spread = (
                 load(tumour.mutation_effects[rate], block, WIDTH),
                 tumour.spreads[rate, MUTATION],
             )
             gaps = effects - _centre(tumour, rate, call_logits, load(data.offsets[rate], block, WIDTH))
-            squares = effects * effects * spread**-2.0 - gaps * gaps * _DEVIATIONS[rate] ** -2.0
+            squares = singled(effects * effects * spread**-2.0 - gaps * gaps * _DEVIATIONS[rate] ** -2.0)
             total += softplus(squares * 0.5 + math.log(_SHARES[rate] * spread / _DEVIATIONS[rate]) - total)
         store(stray, block, load(stray, block, WIDTH) + total)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, aligned_zeros, round_up, signed
+from ....kernels.arrays import Floats, Ints, Singles, aligned_zeros, round_up, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
 from ....kernels.rough import rough_exp, softplus
@@ -105,7 +105,7 @@ def _weigh_subsets(tree: Tree, n_nodes: int, dissolved: int, scratch: SubcloneSc
 
 @routine
 def _redraw(
-    rng: Generator, tumour: Tumour, mutation: int, sums: Floats, listing: Listing, scratch: SubcloneScratch
+    rng: Generator, tumour: Tumour, mutation: int, sums: Singles, listing: Listing, scratch: SubcloneScratch
 ) -> None:
     tree, size, concentrations, choices = tumour.tree, tumour.size, tumour.concentrations, scratch.choices
     old, n_cells, log_odds = signed(tree.place[mutation]), tree.root // 2, scratch.log_odds
@@ -194,7 +194,7 @@ def _redraw(
 
 @routine
 def move_subclones(
-    rng: Generator, tumour: Tumour, sums: Floats, count: int, listing: Listing, scratch: SubcloneScratch
+    rng: Generator, tumour: Tumour, sums: Singles, count: int, listing: Listing, scratch: SubcloneScratch
 ) -> None:
     """Redraw `count` mutations in turn, from a random one on. `sums` is as in `BinaryTree`."""
     tree, n_mutations = tumour.tree, len(tumour.deletion)

@@ -20,7 +20,7 @@ from .errors import (
     fill_agreement,
     fill_log_odds,
     fill_odds,
-    log_likelihood,
+    log_entries,
     new_errors,
 )
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
@@ -30,10 +30,10 @@ from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_rates, new_rate_scratch
 from .records import Output
 from .region import Region, new_region
-from .regions import rearrange_regions
+from .regions import interchange_branches, rearrange_regions
 from .strays import correct_strays, draw_stray_effects
 from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
-from .tumour import Tumour, load_tumour, new_tumour, save_tumour
+from .tumour import Tumour, copy, load_tumour, new_tumour, save_tumour
 
 _SETTLING = 32
 """Sweeps of each stage before doublets and deletions move. They would else patch up a poor tree or poor rates."""
@@ -93,10 +93,10 @@ def sweep(
     tumour, errors, listing, binary = space.tumour, space.errors, space.listing, space.binary
     rows = binary.sums
     load_tumour(tumour, state, parameters)
-    if mix.rates:
-        draw_stray_effects(rng, tumour, data, True)
     for rate in range(2):
         fill_odds(tumour, data, rate, errors)
+    if mix.rates:
+        draw_stray_effects(rng, tumour, data, True, errors.mutation_odds)
     fill_log_odds(data, errors, inverse_temperature, rows, rows[NONE])
     if mix.rates:
         correct_strays(tumour, data, rows[NONE])
@@ -119,39 +119,37 @@ def sweep(
         if n_nodes > 1:
             reweigh_strays(rng, binary, n_nodes, data.n_mutations, concentrations)
         draw_strays(rng, binary, data.n_mutations)
-    if summed:
+    if summed and not (weighted and uniform(rng) >= mix.urn):
         redraw_origins(rng, binary, n_nodes, data.n_mutations, concentrations, listing)
         draw_weights(rng, binary, n_nodes, data.n_mutations, concentrations)
-        cut_share = mix.cuts * (0.25 + 1.5 * uniform(rng))
-        rearrange_regions(rng, tumour, binary, n_nodes, cut_share, mix.regrafts, listing, space.region)
+    if summed:
+        if uniform(rng) < mix.regions:
+            cut_share = mix.cuts * (0.25 + 1.5 * uniform(rng))
+            rearrange_regions(rng, tumour, binary, n_nodes, cut_share, mix.regrafts, listing, space.region)
+        else:
+            count = rounded(rng, mix.interchanges * (n_nodes - 1))
+            interchange_branches(rng, tumour, binary, n_nodes, count, listing, space.region)
         condense(binary, tumour, state[: len(state) - data.n_mutations])
     move_subclones(rng, tumour, rows, rounded(rng, mix.subclones), listing, space.subclones)
     if mix.rates:
-        draw_stray_effects(rng, tumour, data, False)
-        for rate in range(2):
-            fill_odds(tumour, data, rate, errors)
+        draw_stray_effects(rng, tumour, data, False, errors.mutation_odds)
 
     for _ in range(rounded(rng, mix.concentrations)):
         move_concentrations(rng, tumour, space.occupancy)
     n_rounds = rounded(rng, mix.rates)
     if n_rounds or weighs:
-        fill_agreement(tumour, data, errors)
         count_classes(tumour, listing)
+    if n_rounds:
+        fill_agreement(tumour, data, errors)
     for _ in range(n_rounds):
         move_rates(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
         move_outlier(rng, tumour, data, inverse_temperature, errors, listing, space.rates, space.outliers)
     save_tumour(tumour, state, parameters)
     if not weighs:
         return 0.0
-
-    total = log_listing(data, listing, False)
-    for rate in range(2):
-        total += log_likelihood(errors, rate, space.rates.before)
-    for mutation in range(data.n_mutations):  # A stray column has counted 1/2 for each entry.
-        total += (1 - errors.spans.on_tree[mutation]) * (
-            data.log_stray[mutation] + data.n_cells * math.log(2)
-        )
-    return total
+    # The constant is that of the moves on the rates, in which a rate that does not apply counts 1/2.
+    halves = data.n_cells * (2 * data.calls.shape[1] - data.n_mutations)
+    return log_entries(tumour, data, errors) + log_listing(data, listing, False) - halves * math.log(2)
 
 
 @kernel
@@ -187,12 +185,13 @@ def advance(
         trade(rng, number, inverse_temperatures, log_weights, rows, tally)
         if (number + 1) % sweeps.thinning:
             continue
-        load_tumour(tumour, states[rows[0]], parameters[rows[0]])
-        for index in range(states.shape[1]):
-            kept.states[n_kept, index] = states[rows[0], index]
+        if len(rows) > 1:
+            load_tumour(tumour, states[rows[0]], parameters[rows[0]])
+            for rate in range(2):
+                fill_odds(tumour, data, rate, space.errors)
+        copy(states[rows[0]], kept.states[n_kept])
         trace = kept.traces[n_kept]
         for rate in range(2):
-            fill_odds(tumour, data, rate, space.errors)
             by_cell, by_mutation = kept.cell_rates[rate], kept.mutation_rates[rate]
             trace[rate] = add_mean_rates(space.errors, rate, data.n_mutations, by_cell, by_mutation)
             trace[2 + 2 * rate], trace[3 + 2 * rate] = tumour.spreads[rate, 0], tumour.spreads[rate, 1]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_log, softplus
 from ....kernels.simd import filled, fma, load, prefetch, store, where_bit
@@ -12,7 +13,6 @@ from ..learned.effects import Fit, approximate, new_fit, score_entries, usual_ef
 from ..learned.priors import CELL, FN, FP, greatest_odds
 from .data import PanelData
 from .entries import AHEAD, Entries, logit_of, n_blocks_of
-from .lanes import LANES
 from .panel import Panel
 
 _LOGISTIC_SCALE = 0.6

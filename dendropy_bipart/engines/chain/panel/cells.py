@@ -11,6 +11,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_log
 from ....kernels.simd import prefetch, store
@@ -22,7 +23,6 @@ from .clones import Clones, genotype_word
 from .data import PanelData
 from .entries import AHEAD, Entries, likelihoods_at, n_blocks_of
 from .groups import Groups, clear_groups, group_of
-from .lanes import LANES
 from .panel import Panel
 from .prior import Prior, log_branch, n_losing_branches
 from .weighing import NEVER, Weighing, draw_positions, draw_weights, weigh_nodes

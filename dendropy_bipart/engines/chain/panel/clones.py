@@ -121,6 +121,15 @@ def remember(clones: Clones) -> None:
 
 
 @routine
+def has_changed(clones: Clones) -> bool:
+    """Since `remember`."""
+    differences = 0
+    for index in range(len(clones.record)):
+        differences |= clones.record[index] ^ clones.saved[index]
+    return differences != 0
+
+
+@routine
 def restore(clones: Clones) -> None:
     copy(clones.saved, clones.record)
     refresh(clones)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from ....kernels.arrays import Floats, Ints, pad_columns
+from ....kernels.lanes import LANES
 from ..learned.data import Data, call_logits, log_stray_likelihoods, log_stray_listing
 from ..learned.priors import most_doublets
-from .lanes import LANES
 
 
 class PanelData(NamedTuple):

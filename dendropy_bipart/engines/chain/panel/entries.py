@@ -7,6 +7,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_exp
 from ....kernels.simd import Vector, filled, fma, load, minimum, prefetch, store, where_bit
 from ....kernels.wide import log, times
@@ -14,7 +15,6 @@ from ..learned.priors import FN, FP, greatest_odds
 from ..resolving import NONE
 from .clones import Clones, genotype_word
 from .data import PanelData
-from .lanes import LANES, lane_sum
 from .panel import Panel
 
 RUN = 8

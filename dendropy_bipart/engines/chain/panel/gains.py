@@ -10,13 +10,13 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints, aligned_zeros, signed
 from ....kernels.jit import routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, load, maximum, store
 from ..resolving import NONE
 from .clones import FREE, Clones, has_bit, has_mutation
 from .data import PanelData
 from .entries import Entries, fill_odds_ratios, n_blocks_of
-from .lanes import LANES, lane_sum
 from .panel import Panel
 
 BOTH = 2

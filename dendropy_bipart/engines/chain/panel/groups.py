@@ -13,7 +13,7 @@ from ....kernels.bits import lowest_bit
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept
 from ..resolving import NONE
-from .clones import Clones, genotype_word, remember, restore
+from .clones import Clones, genotype_word, has_changed, remember, restore
 from .data import PanelData
 from .prior import Prior, log_tree
 from .rewiring import propose_nodes, redraw_idle_sites
@@ -95,4 +95,5 @@ def move_nodes(
                 current = proposed
                 _log_gain(clones, groups, True)
                 continue
-        restore(clones)
+        if has_changed(clones):
+            restore(clones)

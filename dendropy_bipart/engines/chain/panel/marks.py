@@ -11,6 +11,7 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import normal
 from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY
@@ -19,7 +20,6 @@ from .clones import FREE, Clones, degree_of, free_deletion, free_node, kind_of, 
 from .data import PanelData
 from .entries import Entries, fill_column_odds
 from .gains import Gains, fill_gains, new_gains, sort_cells
-from .lanes import LANES
 from .panel import Panel, recount
 from .prior import Prior, can_lose, log_leaf_listing, log_listing_of, n_losing_branches
 from .splits import Splits, draw_members, new_splits, weigh_split

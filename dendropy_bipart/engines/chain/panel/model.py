@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Ints, Records, pad_columns
+from ....kernels.lanes import LANES
 from ....kernels.references import Reference
 from ....model.soft_calls import SoftCalls
 from ..chain import Chain, PanelChain
 from ..learned.data import Data
 from ..learned.priors import CELL, N_DELETIONS
 from ..learned.records import TRACE, Output
-from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler
+from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes
 from ..model import Costs, Round, Run
 from ..state import distinct_clades
 from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
 from ..summed.mixture import MOST_MUTATIONS
 from .clones import most_nodes
 from .data import new_panel_data
-from .lanes import LANES
 from .panel import count_rates
 from .records import MIX
 from .result import PanelPosterior
@@ -93,7 +93,7 @@ class PanelModel(LearnedSampler):
     @staticmethod
     def state_bytes(n_cells: int, n_mutations: int) -> float:
         none = most_nodes(n_mutations, N_DELETIONS)
-        return 1.25 * (np.min_scalar_type(none).itemsize * (2 * n_cells + 3 * none) + TRACE.itemsize)
+        return kept_bytes(np.min_scalar_type(none).itemsize * (2 * n_cells + 3 * none))
 
     def replica_of(self, matrix: Bools, cooled: Records | None = None) -> Records:
         """The cells' effects and their spreads, which settle slowly, are those of `cooled`."""
@@ -147,6 +147,9 @@ class PanelModel(LearnedSampler):
             rows = np.arange(count) if cells is None else cells
             self._samples[thread] = rows, data, Reference(new_workspace(data.value))
         return self._samples[thread]
+
+    def sampling_mixes(self, mixes: Records) -> Records:
+        return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         (n_cells, n_mutations), replica = self.log_odds.shape, run.replicas[0]

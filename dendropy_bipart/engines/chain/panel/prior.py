@@ -11,22 +11,14 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros, signed
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load, minimum, store
-from ..learned.listed import (
-    LARGE,
-    POINTS,
-    WEIGHTS,
-    false_calls,
-    fill_multipliers,
-    log_clade_factor,
-    log_leaf_factor,
-)
+from ..learned.listed import LARGE, WEIGHTS, fill_clade_factors, fill_multipliers, log_leaf_factor
 from ..learned.priors import FN, FP, MUTATION, STRAY, greatest_odds
 from ..resolving import NONE
 from .clones import Clones, degree_of, kind_of
 from .data import PanelData
-from .lanes import LANES, lane_sum
 from .panel import Panel
 
 
@@ -47,10 +39,10 @@ def new_prior(data: PanelData) -> Prior:
     return Prior(
         log_rising=np.zeros((4, data.n_mutations + 1)),
         hits=aligned_zeros(data.calls.shape[1]),
-        mean_false=np.zeros(len(POINTS)),
+        mean_false=np.zeros(LANES),
         false_calls=np.zeros(2),
         listing_logs=np.zeros(LARGE + 2),
-        multipliers=np.zeros((2, len(POINTS))),
+        multipliers=np.zeros((2, LANES)),
     )
 
 
@@ -67,7 +59,7 @@ def hit_chance(prior: Prior, effect: float) -> float:
     """In a cell with this effect on fn, over the mutations that could have been. Takes a vector too."""
     odds = rough_exp(effect)
     above, below = odds * 0.0, fma(odds, 0.0, 1.0)
-    for index in range(len(POINTS)):
+    for index in range(LANES - 1):
         scale = fma(odds, prior.multipliers[FN, index], 1.0)
         above, below = fma(above, scale, below * WEIGHTS[index]), below * scale
     return above / below * (1 - 1e-9)
@@ -79,7 +71,7 @@ def _fill_mean_false(panel: Panel, data: PanelData, prior: Prior) -> None:
     n_blocks = len(data.observed) // LANES
     for block in range(n_blocks):
         store(prior.hits, block, rough_exp(load(panel.cell_effects[FP], block, LANES)))
-    for index, multiplier in enumerate(prior.multipliers[FP]):
+    for index, multiplier in enumerate(prior.multipliers[FP, :-1]):
         total = filled(0.0, LANES)
         for block in range(n_blocks):
             odds = minimum(load(prior.hits, block, LANES) * multiplier, greatest_odds(FP, data.learns_rates))
@@ -95,7 +87,6 @@ def fill_listing(panel: Panel, data: PanelData, prior: Prior, every_size: bool) 
         variance = data.offset_variances[rate] + panel.spreads[rate, MUTATION] ** 2
         fill_multipliers(panel.logits[rate], variance, prior.multipliers[rate])
     _fill_mean_false(panel, data, prior)
-    prior.false_calls[0], prior.false_calls[1] = false_calls(data.n_cells - 1, prior.mean_false)
     total, clones = filled(0.0, LANES), panel.clones
     for block in range(len(data.observed) // LANES):
         hits = load(data.observed, block, LANES) * hit_chance(
@@ -106,12 +97,14 @@ def fill_listing(panel: Panel, data: PanelData, prior: Prior, every_size: bool) 
     wanted = -1 if every_size else 0
     for node in clones.order[: clones.n_nodes[0]]:
         wanted |= signed(clones.n_mutations[node] > 0) << min(clones.size[node], LARGE + 1)
-    for size in range(2, LARGE + 1):
-        if wanted >> size & 1:
-            hit = lane_sum(total) / data.n_cells
-            prior.listing_logs[size] = log_clade_factor(
-                data.least_calls, data.n_cells, size, hit, prior.mean_false
-            )
+    prior.false_calls[0], prior.false_calls[1] = fill_clade_factors(
+        data.least_calls,
+        data.n_cells,
+        lane_sum(total) / data.n_cells,
+        prior.mean_false,
+        wanted,
+        prior.listing_logs[:-1],
+    )
 
 
 @inline

@@ -10,6 +10,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.jit import routine
+from ....kernels.lanes import LANES
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_exp, rough_log, softplus
 from ....kernels.simd import filled, load, store
@@ -18,7 +19,6 @@ from ..learned.priors import CELL, FN, FP
 from ..resolving import NONE
 from .data import PanelData
 from .entries import RUN, Entries, fill_cell_odds, likelihoods_at
-from .lanes import LANES
 from .panel import Panel, copy_cells, recount
 from .prior import Prior, log_listing
 from .weighing import NEVER, Weighing, draw_positions, draw_weights, weigh_nodes

@@ -11,6 +11,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load, maximum, store, where_bit
@@ -36,7 +37,6 @@ from .entries import (
     fill_mutation_odds,
     n_blocks_of,
 )
-from .lanes import LANES, lane_sum
 from .panel import Panel, new_panel
 from .prior import Prior, hit_chance, log_leaf_listing, log_listing
 

@@ -14,9 +14,9 @@ class PanelPosterior(LearnedPosterior):
 
     @cached_property
     def kept(self) -> "KeptStates":
-        from ..kept import KeptStates, Shape
+        from ..kept import KeptStates, Shape, unpacking
         from .widening import widen
 
         n_cells, n_mutations, n_deletions = sizes = self._sizes
         widened = partial(widen, n_cells=n_cells, n_mutations=n_mutations, n_deletions=n_deletions)
-        return KeptStates(self.states, Shape.of(*sizes), self.threads, widened)
+        return KeptStates(self.states, Shape.of(*sizes), self.threads, unpacking(self.packing, widened))

@@ -13,6 +13,7 @@ import numpy as np
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.bits import count_bits, lowest_bit
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.simd import filled, fma, load
 from ....kernels.variates import log_beta, normal
@@ -22,7 +23,6 @@ from ..resolving import NONE
 from .clones import Clones, genotype_word, has_mutation
 from .data import PanelData
 from .entries import RUN, Entries, fill_column_odds, fill_odds_ratios, likelihoods_at, logit_of, n_blocks_of
-from .lanes import LANES, lane_sum
 from .panel import Panel, copy_cells, recount
 from .prior import Prior, log_tree
 

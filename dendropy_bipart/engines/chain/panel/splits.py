@@ -15,6 +15,7 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Ints, aligned_zeros
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp, softplus
 from ....kernels.simd import exceeds, filled, fma, load, maximum, store
@@ -22,7 +23,6 @@ from ....kernels.variates import log_add, log_beta
 from ..resolving import NONE
 from .clones import Clones, degree_of
 from .gains import BOTH, Gains
-from .lanes import LANES, lane_sum
 
 _FITTED, _TINY = 0.65, 0.25
 """The shares of fractions from near the best one, and from near 1 / d. The rest come from the arcsine law."""

@@ -11,12 +11,12 @@ import numpy as np
 from ....kernels.arrays import Floats, Ints, aligned_zeros
 from ....kernels.bits import lowest_bit
 from ....kernels.jit import routine
+from ....kernels.lanes import LANES
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp
 from ....kernels.simd import exceeds, filled, fma, load, maximum, store, where_bit
 from ....kernels.variates import log_gamma
 from .clones import Clones, degree_of, genotype_word
-from .lanes import LANES
 
 NEVER = -1e9
 """The log of a weight of 0."""

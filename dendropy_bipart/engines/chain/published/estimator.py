@@ -61,6 +61,9 @@ class Estimator:
         self._team.split(len(self._states), work)
         return normalisers
 
+    def support(self, sets: CellSets) -> Average:
+        return self.summaries(sets).support
+
     def summaries(self, sets: CellSets) -> Summaries[Average]:
         """`probability` is sets by distinct columns, and the others have one number for each set.
 

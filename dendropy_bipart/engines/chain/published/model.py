@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ....kernels.arrays import Bools, Floats, Indices, Records
+from ....kernels.arrays import Bools, Floats, Indices, Ints, Records
 from ....model.certainty import complete
 from ..chain import Chain
 from ..model import Costs, Probed, Round, Run
@@ -46,6 +46,10 @@ class PublishedModel:
     def state_bytes(n_cells: int, n_mutations: int) -> float:
         return 2 * n_cells + 10 * n_mutations + 22 * min(n_cells, n_mutations)
 
+    @staticmethod
+    def states_needed(n_cells: int, n_mutations: int) -> float:
+        return 1.5
+
     def first_replica(self) -> Indices:
         """The certain entries alone."""
         present = np.isposinf(self._given)
@@ -56,6 +60,9 @@ class PublishedModel:
 
     def as_kept(self, replicas: Indices) -> Indices:
         return replicas
+
+    def packing(self, replicas: Indices) -> Ints:
+        return np.zeros(0, np.int64)
 
     def log_priors(self, kept: Records) -> Floats:
         return np.zeros(kept.shape[:2])
@@ -72,6 +79,9 @@ class PublishedModel:
 
     def prepare_jumps(self, explored: Indices) -> None:
         self._rivals = find_rivals(explored, self._n_cells, self._nowhere)
+
+    def sampling_mixes(self, mixes: Records) -> Records:
+        return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Indices, Floats]:
         if thread not in self._spaces:

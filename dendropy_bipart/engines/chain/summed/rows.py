@@ -13,9 +13,9 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints, pad_columns
 from ....kernels.jit import routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load
-from ..panel.lanes import LANES, lane_sum
 
 _BOUNDS = (
     (0.002, 0.015, 0.07, 0.2, 0.4, 0.7, 0.93, 0.99),

@@ -10,12 +10,12 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Indices, aligned_zeros
 from ....kernels.jit import inline, routine
+from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, uniform
 from ....kernels.simd import filled, fma, load, store
 from ....kernels.wide import log, times
 from ..panel.data import PanelData
 from ..panel.entries import n_blocks_of
-from ..panel.lanes import LANES, lane_sum
 
 
 class Signals(NamedTuple):

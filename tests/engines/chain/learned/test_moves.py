@@ -10,11 +10,12 @@ from .cases import CASES, DOUBLETS, FIVE, LOSSY, largest_score, marginals, model
 from .running import mix_of, run_moves
 
 # No move reaches every state alone, so each gets as little help as will do.
-HELP = {"origins": 0.3, "weights": 1}
+HELP = {"origins": 0.3, "weights": 1, "urn": 0.5}
 MIXES = {
     "cells": HELP | {"cells": 1},
     "clades": HELP | {"clades": 6},
-    "regrafts": {"origins": 1, "weights": 0.3, "regrafts": 2, "cuts": 0.2},
+    "regrafts": {"origins": 1, "weights": 0.3, "regions": 1, "regrafts": 2, "cuts": 0.2},
+    "interchanges": {"origins": 1, "weights": 1, "urn": 0.05, "interchanges": 3},
     "subclones": HELP | {"subclones": 4},
 }
 

@@ -1,7 +1,7 @@
-"""The panel sampler's vectors of cells. They are short, as its loops keep many at once."""
+"""Short vectors, for loops that keep many at once."""
 
-from ....kernels.jit import inline
-from ....kernels.simd import Vector, halves
+from .jit import inline
+from .simd import Vector, halves
 
 LANES = 8
 
