@@ -1,32 +1,28 @@
 """Drawing the deletions: their branches, their sizes and the sites that they take, with the origins summed out."""
 
 import math
-from typing import NamedTuple
 
-import numpy as np
-
-from ....kernels.arrays import Floats, Ints, aligned_zeros, signed
+from ....kernels.arrays import Floats, Ints, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
-from ....kernels.simd import doubled, filled, fma, load, maximum, power_of_two, prefetch, store
+from ....kernels.simd import (
+    filled,
+    fma,
+    load,
+    store,
+)
 from ....kernels.variates import log_add, log_gamma, normal
 from ....kernels.wide import (
     WIDTH,
-    Numbers,
-    from_logs,
-    get_vector,
     log_product,
-    new_numbers,
     ones,
-    plus,
-    put_vector,
-    scaled,
     times,
 )
 from ..resolving import NONE
-from .binary import LEAST_WEIGHT, BinaryTree, listing_class, sibling
+from .binary import LEAST_WEIGHT, BinaryTree, listing_class
 from .data import Data
 from .listing import Listing
+from .losses import DeletionScratch, fill_likelihoods
 from .tumour import Tumour
 
 _TRIES = 9
@@ -39,118 +35,9 @@ _LARGE_SHAPE = 0.5
 """Of the gamma distribution from which half of the sizes are then proposed."""
 
 
-class DeletionScratch(NamedTuple):
-    """The numbers are one vector for each node, for the block of columns in hand."""
-
-    odds: Numbers
-    under: Numbers
-    """The weight of all origins in a node's subtree."""
-    beside: Numbers
-    """Of those off the path to the node, and of being stray."""
-    above: Numbers
-    """Of those on the path, once the node's leaves have lost the mutation."""
-    totals: Numbers
-    weight: Floats
-    weight_under: Floats
-    n_single: Ints
-    """The cells under each node that are no doublets."""
-    branches: Ints
-    """Where a deletion may be."""
-    logs: Floats
-    """Their log-likelihoods, for two sizes."""
-    log_sizes: Floats
-    sizes: Floats
-    """Of each deletion and, last, of the sites that are spared; not normalised."""
-    n_sites: Ints
-    listed: Ints
-    likelihoods: Floats
-    """Nodes by columns: if the site is deleted there, and last if it is spared. Each column has its own scale."""
-    later: Floats
-    """The mixed likelihoods of the deletions after each one, which are 0 in the last two rows."""
-    earlier: Floats
-    others: Floats
-    real: Floats
-    """0 for the columns that are padding."""
-
-
-def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
-    n_nodes, width = binary.sums.shape
-    n_choices = len(tumour.tree.place) - len(tumour.deletion) + 1
-    odds, under, beside, above, totals = (new_numbers(n_nodes * WIDTH, wide=True) for _ in range(5))
-    return DeletionScratch(
-        odds=odds,
-        under=under,
-        beside=beside,
-        above=above,
-        totals=totals,
-        weight=np.zeros(n_nodes),
-        weight_under=np.zeros(n_nodes),
-        n_single=np.zeros(n_nodes, np.int64),
-        branches=np.zeros(n_nodes, np.int64),
-        logs=np.zeros((2, n_nodes)),
-        log_sizes=np.zeros(n_choices),
-        sizes=np.zeros(n_choices),
-        n_sites=np.zeros(n_choices, np.int64),
-        listed=np.zeros(n_choices - 1, np.int64),
-        likelihoods=aligned_zeros(n_nodes, width),
-        later=aligned_zeros(n_choices, width),
-        earlier=aligned_zeros(width),
-        others=aligned_zeros(width),
-        real=(np.arange(width) < len(tumour.deletion)).astype(float),
-    )
-
-
-@routine
-def _weigh(binary: BinaryTree, n_nodes: int, block: int, scratch: DeletionScratch) -> None:
-    odds, under, beside, above = scratch.odds, scratch.under, scratch.beside, scratch.above
-    for position in range(n_nodes - 1, -1, -1):
-        node = binary.order[position]
-        left, right = binary.left[node], binary.right[node]
-        if left == NONE:
-            prefetch(binary.sums[node], block + 1, WIDTH)
-            own = from_logs(odds, doubled(load(binary.sums[node], block, WIDTH)))
-            total = scaled(own, scratch.weight[node])
-        else:
-            own = times(get_vector(odds, left), get_vector(odds, right))
-            total = plus(
-                scaled(own, scratch.weight[node]), plus(get_vector(under, left), get_vector(under, right))
-            )
-        put_vector(odds, node, own)
-        put_vector(under, node, total)
-    stray = doubled(load(binary.sums[NONE], block, WIDTH)) + binary.log_weight[NONE]
-    put_vector(beside, binary.order[0], from_logs(odds, stray))
-    put_vector(above, binary.order[0], scaled(ones(odds), LEAST_WEIGHT**2))
-    for node in binary.order[1:n_nodes]:
-        parent, other = binary.parent[node], sibling(binary, node)
-        put_vector(beside, node, plus(get_vector(beside, parent), get_vector(under, other)))
-        path = plus(get_vector(above, parent), scaled(ones(odds), scratch.weight[parent]))
-        put_vector(above, node, times(path, get_vector(odds, other)))
-
-
-@routine
-def _fill_likelihoods(binary: BinaryTree, n_nodes: int, n_branches: int, scratch: DeletionScratch) -> None:
-    root, totals = binary.order[0], scratch.totals
-    scratch.branches[n_branches] = NONE
-    for block in range(len(scratch.real) // WIDTH):
-        _weigh(binary, n_nodes, block, scratch)
-        spared = plus(get_vector(scratch.beside, root), get_vector(scratch.under, root))
-        put_vector(totals, n_branches, spared)
-        greatest, real = spared[1], load(scratch.real, block, WIDTH)
-        for index in range(n_branches):
-            node = scratch.branches[index]
-            total = plus(get_vector(scratch.beside, node), get_vector(scratch.above, node))
-            total = plus(total, scaled(ones(totals), scratch.weight_under[node]))
-            put_vector(totals, index, total)
-            greatest = maximum(greatest, total[1])
-        for index in range(n_branches + 1):
-            mantissa, exponent = get_vector(totals, index)
-            likelihood = mantissa * power_of_two(maximum(exponent - greatest, -600.0))
-            store(scratch.likelihoods[scratch.branches[index]], block, fma(likelihood, real, 1.0 - real))
-
-
 @routine
 def _log_likelihood(node: int, size: float, other_sizes: float, scratch: DeletionScratch) -> float:
-    product = ones(scratch.odds)
+    product = ones(scratch.wide.odds)
     for block in range(len(scratch.real) // WIDTH):
         total = fma(load(scratch.likelihoods[node], block, WIDTH), size, load(scratch.others, block, WIDTH))
         product = times(product, (total * (1 / (size + other_sizes)), filled(0.0, WIDTH)))
@@ -363,7 +250,7 @@ def draw_deletions(
         if places[deletion] == NONE:
             places[deletion] = scratch.branches[below(rng, n_branches)]
     _draw_sizes(rng, tumour, data.deletion_prior, scratch)
-    _fill_likelihoods(binary, n_nodes, n_branches, scratch)
+    fill_likelihoods(binary, n_nodes, n_branches, scratch)
     for node in scratch.branches[: 0 if data.leaves_lose else n_branches]:
         if n_single[node] < 2:
             scratch.likelihoods[node, : data.n_mutations] = 0.0

@@ -107,7 +107,8 @@ class LearnedModel(LearnedSampler):
         lighter, searched = mixes.copy(), max(self._unsettled, _LEAST_SEARCH)
         for move in ("cells", "clades", "regions", "urn"):
             lighter[move] *= self._unsettled / searched
-        lighter["deletions"] *= (self._unsettled / searched) ** 0.2
+        lighter["weights"] = 1 - (1 - mixes["weights"]) * (self._unsettled / searched)
+        lighter["deletions"] *= (self._unsettled / searched) ** 0.25
         for move in ("doublets", "rates"):
             lighter[move] *= self._unsettled**0.35
         return lighter

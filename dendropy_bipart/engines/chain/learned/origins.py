@@ -2,7 +2,9 @@
 
 import math
 
-from ....kernels.arrays import Floats
+import numpy as np
+
+from ....kernels.arrays import Floats, signed
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_exp
@@ -30,14 +32,14 @@ def _sum_block(binary: BinaryTree, n_nodes: int, block: int) -> Vector:
     """Fill in the inner nodes' sums, and `likelihoods` with the log weight of each position. Returns the greatest."""
     sums, stride, greatest = binary.sums, binary.sums.shape[1] // WIDTH, singled(filled(-math.inf, WIDTH))
     for position in range(n_nodes - 1, -1, -1):
-        node = binary.order[position]
-        prefetch(sums, node * stride + block + 2, WIDTH)
-        if binary.left[node] == NONE:
-            logs = load(sums, node * stride + block, WIDTH)
+        node = np.uint64(binary.order[np.uint64(position)])
+        own, left, right = signed(node) * stride + block, binary.left[node], binary.right[node]
+        prefetch(sums, own + 2, WIDTH)
+        if left == NONE:
+            logs = load(sums, own, WIDTH)
         else:
-            logs = load(sums, binary.left[node] * stride + block, WIDTH)
-            logs += load(sums, binary.right[node] * stride + block, WIDTH)
-            store(sums, node * stride + block, logs)
+            logs = load(sums, left * stride + block, WIDTH) + load(sums, right * stride + block, WIDTH)
+            store(sums, own, logs)
         logs += binary.log_prior[node]
         store(binary.likelihoods, position, logs)
         greatest = maximum(greatest, logs)
@@ -47,12 +49,12 @@ def _sum_block(binary: BinaryTree, n_nodes: int, block: int) -> Vector:
 @routine
 def draw_branches(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: int, listing: Listing) -> None:
     """Fill in the inner nodes' sums and the odds of straying, and draw each column's branch as if it did not."""
-    running = binary.running
+    running = binary.likelihoods
     _fill_log_priors(binary, n_nodes, True, listing)
     for block in range(-(-n_columns // WIDTH)):
-        greatest, total = _sum_block(binary, n_nodes, block), filled(0.0, WIDTH)
+        greatest, total = _sum_block(binary, n_nodes, block), singled(filled(0.0, WIDTH))
         for position in range(n_nodes):
-            total += rough_exp(load(binary.likelihoods, position, WIDTH) - greatest)
+            total += rough_exp(load(running, position, WIDTH) - greatest)
             store(running, position, total)
         against = maximum(
             doubled(greatest) - load(binary.sums[NONE], block, WIDTH) - binary.log_weight[NONE], -_SUREST
@@ -64,7 +66,7 @@ def draw_branches(rng: Generator, binary: BinaryTree, n_nodes: int, n_columns: i
         )
         for lane in range(len(origins)):
             drawn[lane] = uniform(rng)
-        thresholds, positions = load(drawn, 0, WIDTH) * total, filled(n_nodes - 1.0, WIDTH)
+        thresholds, positions = load(drawn, 0, WIDTH) * total, singled(filled(n_nodes - 1.0, WIDTH))
         for position in range(n_nodes - 1):
             positions -= exceeds(load(running, position, WIDTH), thresholds)
         store(drawn, 0, positions)

@@ -12,7 +12,7 @@ from .binary import BinaryTree, condense, draw_binary_tree, draw_weights, new_bi
 from .cells import move_cells, move_clades
 from .concentrations import Occupancy, move_concentrations, new_occupancy
 from .data import Data
-from .deletions import DeletionScratch, draw_deletions, erase_deleted, new_deletion_scratch
+from .deletions import draw_deletions, erase_deleted
 from .doublets import split_doublet_rows
 from .errors import (
     Errors,
@@ -24,6 +24,7 @@ from .errors import (
     new_errors,
 )
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
+from .losses import DeletionScratch, new_deletion_scratch
 from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
 from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
 from .placement import Placement, forget_concentrations, new_placement
