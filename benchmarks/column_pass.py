@@ -71,7 +71,7 @@ def compare(card: Card, n_cells: int, n_mutations: int) -> None:
         return card.launch(function, given, outputs, items=width // 32, stretch=32 * len(order))
 
     positions, sums = launch(True)
-    np.testing.assert_allclose(sums, binary.sums[order], rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(sums, binary.sums[order], rtol=1e-6, atol=1e-3)  # The CPU sums singles.
     same = np.mean((order[positions] == binary.origin[np.arange(width)])[: data.n_mutations])
     alone, with_sums = (best_time(lambda which=which: launch(which), 5) for which in (False, True))
 

@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.engines.chain import engine
+from dendropy_bipart.engines.chain import engine, packing
 from dendropy_bipart.engines.exact import passes
 from dendropy_bipart.io.hdf5.results import read_input, write_input
 from dendropy_bipart.io.hdf5.schema import FORMAT_VERSION
@@ -67,6 +67,9 @@ def _results():
             if layout != "bclt":
                 yield f"{layout}-unconverged", stopped
         assert _path(f"{layout}.checkpoint.h5").exists()
+    with mock.patch.object(packing, "LEAST_PACKED_BYTES", 0):
+        packed = _annotate("learned")
+    yield "learned-packed", packed
     yield "bclt-unconverged", _annotate("bclt", weights="importance", samples=16)
     data = bp.simulate(8, 12, reads=20, seed=1)
     reads = bp.read_genotypes(data.mutant_reads, depths=data.depths, model=bp.ReadModel(dropout=0.3))

@@ -49,6 +49,14 @@ def test_rough_functions_have_eight_digits():
     np.testing.assert_allclose(out[2], np.logaddexp(0, values**3), rtol=1e-14, atol=1e-8)
 
 
+def test_in_singles_they_have_six():
+    values, out = np.linspace(-4, 4, 1600, dtype=np.float32), np.zeros((3, 1600))
+    _apply(values, out)
+    np.testing.assert_allclose(out[0], np.exp(values, dtype=float), rtol=1e-6)
+    np.testing.assert_allclose(out[1], values, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(out[2], np.logaddexp(0, values.astype(float) ** 3), rtol=1e-6, atol=1e-7)
+
+
 class Inner(NamedTuple):
     cube: np.ndarray
     flag: bool

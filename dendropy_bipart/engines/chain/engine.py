@@ -147,6 +147,7 @@ class _Sampler:
                 if factor <= 1:
                     return posterior
                 self._plan_next_check(chain, posterior, factor)
+                del posterior  # Its estimates can take as much memory as the states.
             if self._control.save_due:
                 self._control.save(chain)
         return None

@@ -134,11 +134,15 @@ class KeptStates:
         n_runs, length = self.n_runs, self._n_states // BATCHES
         work = partial(KeptStates._moments, shapes=shapes, tally=tally)
         moments = self._runner.total(work) if self._runner else work(self, self._threads)
-        sums, run_squares, batch_squares = moments.sums
-        between = np.maximum(run_squares - sums**2 / n_runs, 0) / (n_runs * (n_runs - 1)) / self._n_states**2
-        within = np.maximum(batch_squares - run_squares / BATCHES, 0) / (n_runs**2 * BATCHES * (BATCHES - 1))
-        flat = sums / len(self), np.sqrt(between), np.sqrt(within) / length
-        averages = list(map(Average, *(_unflattened(array, shapes) for array in flat)))
+        mean, between, within = moments.sums  # The sums become these in place, as they can be large.
+        within -= between / BATCHES
+        between -= mean**2 / n_runs
+        np.maximum(moments.sums[1:], 0, out=moments.sums[1:])
+        mean /= len(self)
+        between /= n_runs * (n_runs - 1) * self._n_states**2
+        within /= n_runs**2 * BATCHES * (BATCHES - 1) * length**2
+        np.sqrt(moments.sums[1:], out=moments.sums[1:])
+        averages = list(map(Average, *(_unflattened(array, shapes) for array in moments.sums)))
         return averages, np.concatenate(moments.rows or [np.zeros(0, np.int64)])
 
     def _moments(self, threads: int | None, shapes: Sequence[tuple[int, ...]], tally: Tally) -> _Moments:
@@ -160,7 +164,7 @@ class KeptStates:
                     totals[2] += batch
             with lock:
                 totals[0] += whole
-                totals[1] += whole * whole
+                totals[1] += np.square(whole, out=whole)
             return [found for found in rows if found is not None]
 
         by_run = Team(threads).gather(range(self.n_runs), count_run)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Indices, Ints, aligned_zeros
+from ....kernels.arrays import Bools, Floats, Indices, Ints, aligned_zeros
 from ....kernels.jit import inline, kernel, routine
 from ....kernels.simd import exceeds, filled, load, maximum, store
 from ....kernels.wide import WIDTH, lane_sum
@@ -52,36 +52,35 @@ class Scratch(NamedTuple):
     distances: Floats
     nearest: Floats
     n_singlets: Floats
-    first_mutation: Ints
-    next_mutation: Ints
+    is_origin: Bools
     largest: Ints
     """The largest set that each branch matches."""
     branches: Ints
 
 
 def new_scratch(shape: Shape, asked: Asked) -> Scratch:
-    first_mutation, largest, branches = np.full((3, shape.nowhere + 1), NONE)
+    largest, branches = np.full((2, shape.nowhere + 1), NONE)
     return Scratch(
         under=aligned_zeros(shape.nowhere + 1 - 2 * shape.n_cells, WIDTH),
         running=aligned_zeros(len(asked.cells) + 1, WIDTH),
         distances=aligned_zeros(WIDTH),
         nearest=np.zeros(len(asked.size)),
         n_singlets=np.zeros(shape.nowhere + 1 - 2 * shape.n_cells),
-        first_mutation=first_mutation,
-        next_mutation=np.zeros(shape.n_mutations, np.int64),
+        is_origin=np.zeros(shape.nowhere + 1, bool),
         largest=largest,
         branches=branches,
     )
 
 
 @routine
-def _match(node: int, which: int, asked: Asked, scratch: Scratch, counts: Counts) -> None:
-    mutation = scratch.first_mutation[node] if len(asked.column) else NONE
-    while mutation != NONE:
-        counts.probability[which, asked.column[mutation]] += 1
-        mutation = scratch.next_mutation[mutation]
-    if scratch.largest[node] == NONE or asked.size[which] > asked.size[scratch.largest[node]]:
-        scratch.largest[node] = which
+def _match(places: Indices, node: int, which: int, asked: Asked, scratch: Scratch, counts: Counts) -> None:
+    """The mutations are counted later on the largest set, and here on any other."""
+    other = scratch.largest[node]
+    if other == NONE or asked.size[which] > asked.size[other]:
+        scratch.largest[node], which = which, other
+    for mutation in range(len(asked.column) if which != NONE else 0):
+        if places[mutation] == node:
+            counts.probability[which, asked.column[mutation]] += 1
 
 
 @routine
@@ -111,20 +110,20 @@ def _compare(
             for lane, node in enumerate(branches):
                 scratch.nearest[which] = min(scratch.nearest[which], scratch.distances[lane])
                 if not scratch.distances[lane]:
-                    _match(node, which, asked, scratch, counts)
+                    _match(state[shape.nowhere :], node, which, asked, scratch, counts)
 
 
 @kernel
 def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch, counts: Counts) -> None:
     n_cells, n_mutations, nowhere = shape
-    root, first_mutation = 2 * n_cells, scratch.first_mutation
+    root, is_origin = 2 * n_cells, scratch.is_origin
     for state in states:
         places = state[nowhere : nowhere + n_mutations]
-        for mutation, node in enumerate(places):
-            scratch.next_mutation[mutation], first_mutation[node] = first_mutation[node], mutation
+        for node in places:
+            is_origin[node] = True
         for leaf in range(root):
-            if first_mutation[leaf] != NONE and asked.of_cell[leaf % n_cells] != NONE:
-                _match(leaf, asked.of_cell[leaf % n_cells], asked, scratch, counts)
+            if is_origin[leaf] and asked.of_cell[leaf % n_cells] != NONE:
+                _match(places, leaf, asked.of_cell[leaf % n_cells], asked, scratch, counts)
         scratch.n_singlets[:] = 0.0
         for cell in range(n_cells):
             scratch.n_singlets[state[cell] - root] += state[n_cells + cell] == nowhere
@@ -132,7 +131,7 @@ def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch,
             scratch.n_singlets[state[node] - root] += scratch.n_singlets[node - root]
         n_branches = 0
         for node in range(root + 1, nowhere):
-            scratch.branches[n_branches], n_branches = node, n_branches + (first_mutation[node] != NONE)
+            scratch.branches[n_branches], n_branches = node, n_branches + is_origin[node]
         for which, size in enumerate(asked.size):
             scratch.nearest[which] = max(min(size, n_cells + 1 - size) - 1, 1)
         for first in range(0, n_branches, WIDTH):
@@ -145,8 +144,10 @@ def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch,
         for mutation, node in enumerate(places[: len(asked.column)]):
             if scratch.largest[node] != NONE:
                 counts.expected[scratch.largest[node]] += 1
+                counts.probability[scratch.largest[node], asked.column[mutation]] += 1
                 counts.placed[asked.column[mutation]] += 1
-        first_mutation[:] = scratch.largest[:] = NONE
+        is_origin[:] = False
+        scratch.largest[:] = NONE
 
 
 class Events(NamedTuple):

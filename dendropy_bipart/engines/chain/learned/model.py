@@ -109,8 +109,7 @@ class LearnedModel(LearnedSampler):
             lighter[move] *= self._unsettled / searched
         lighter["weights"] = 1 - (1 - mixes["weights"]) * (self._unsettled / searched)
         lighter["deletions"] *= (self._unsettled / searched) ** 0.25
-        for move in ("doublets", "rates"):
-            lighter[move] *= self._unsettled**0.35
+        lighter["rates"] *= self._unsettled**0.3
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

@@ -199,15 +199,22 @@ def _draw_fraction(
 ) -> tuple[float, float, float]:
     """log x and log(1 - x), and the log density of logit x where no branch is split.
 
-    That density is a mixture of the priors and the uniform, so that middling splits are tried often.
+    That density is a mixture of the priors and the uniform, so that middling splits are tried often. Half
+    of the time a second half gets a small x, as takes in the few mutations that its cell shares by chance.
     """
-    concentrations = tumour.concentrations
+    concentrations, is_second, smallness = (
+        tumour.concentrations,
+        twin != NONE,
+        0.3 * math.sqrt(len(tumour.deletion)),
+    )
     inner, leaf = concentrations[INNER], concentrations[LEAF]
     upper = lower = 1.0
     if branch != NONE:
         way = _way(tumour, branch, twin)
         upper = concentrations[_UPPER[way]] + n_above
         lower = _lower(concentrations, way) + (placement.n_mutations[branch] - n_above)
+    elif is_second and uniform(rng) < 0.5:
+        lower = smallness
     elif uniform(rng) < 2 / 3:
         upper, lower = inner, leaf if uniform(rng) < 0.5 else inner
     above, beneath = log_beta(rng, upper, lower)
@@ -215,7 +222,10 @@ def _draw_fraction(
     for way in range(2):
         scale = _log_split(concentrations, way, 0, placement.log_splits)
         density = log_add(density, scale + inner * above + _lower(concentrations, way) * beneath)
-    return above, beneath, density - math.log(3)
+    density -= math.log(3)
+    if is_second:
+        density = log_add(density, math.log(smallness) + above + smallness * beneath) - math.log(2)
+    return above, beneath, density
 
 
 @routine
