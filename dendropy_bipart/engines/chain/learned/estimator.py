@@ -139,7 +139,7 @@ def _asked(sets: CellSets, column: Ints) -> Asked:
 
 
 def _tally(shape: Shape, asked: Asked, states: Indices, sums: list[Floats]) -> None:
-    count_matches(states, shape, asked, new_scratch(shape, asked), Counts(*sums))
+    count_matches(states, shape, asked, new_scratch(shape, asked, len(states)), Counts(*sums))
 
 
 def _compatible(clades: CellSets) -> CellSets:

@@ -15,6 +15,8 @@ from ....kernels.wide import WIDTH, lane_sum
 from ..kept import Shape
 from ..resolving import NONE
 
+_TILE = 256
+
 
 class Asked(NamedTuple):
     """Sets of cells, as in `CellSets`."""
@@ -56,9 +58,11 @@ class Scratch(NamedTuple):
     largest: Ints
     """The largest set that each branch matches."""
     branches: Ints
+    seeded: Indices
+    """States by mutations: that set for the mutation's branch."""
 
 
-def new_scratch(shape: Shape, asked: Asked) -> Scratch:
+def new_scratch(shape: Shape, asked: Asked, n_states: int) -> Scratch:
     largest, branches = np.full((2, shape.nowhere + 1), NONE)
     return Scratch(
         under=aligned_zeros(shape.nowhere + 1 - 2 * shape.n_cells, WIDTH),
@@ -69,6 +73,7 @@ def new_scratch(shape: Shape, asked: Asked) -> Scratch:
         is_origin=np.zeros(shape.nowhere + 1, bool),
         largest=largest,
         branches=branches,
+        seeded=np.empty((n_states, len(asked.column)), np.int32),
     )
 
 
@@ -113,11 +118,24 @@ def _compare(
                     _match(state[shape.nowhere :], node, which, asked, scratch, counts)
 
 
+@routine
+def _count_seeded(seeded: Indices, column: Ints, counts: Counts) -> None:
+    """Some mutations at a time through all states, so that their counts stay in the cache."""
+    for first in range(0, len(column), _TILE):
+        for sets in seeded:
+            for mutation in range(first, min(first + _TILE, len(column))):
+                if sets[mutation] != NONE:
+                    which, own = np.uint64(sets[mutation]), np.uint64(column[mutation])
+                    counts.probability[which, own] += 1
+                    counts.expected[which] += 1
+                    counts.placed[own] += 1
+
+
 @kernel
 def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch, counts: Counts) -> None:
     n_cells, n_mutations, nowhere = shape
     root, is_origin = 2 * n_cells, scratch.is_origin
-    for state in states:
+    for index, state in enumerate(states):
         places = state[nowhere : nowhere + n_mutations]
         for node in places:
             is_origin[node] = True
@@ -142,12 +160,10 @@ def count_matches(states: Indices, shape: Shape, asked: Asked, scratch: Scratch,
             counts.support[which] += scratch.nearest[which] == 0
             counts.closeness[which] += max(min(size, n_cells + 1 - size) - 1 - scratch.nearest[which], 0.0)
         for mutation, node in enumerate(places[: len(asked.column)]):
-            if scratch.largest[node] != NONE:
-                counts.expected[scratch.largest[node]] += 1
-                counts.probability[scratch.largest[node], asked.column[mutation]] += 1
-                counts.placed[asked.column[mutation]] += 1
+            scratch.seeded[index, mutation] = scratch.largest[node]
         is_origin[:] = False
         scratch.largest[:] = NONE
+    _count_seeded(scratch.seeded, asked.column, counts)
 
 
 class Events(NamedTuple):

@@ -24,7 +24,8 @@ from .listing import (
 from .priors import CELL, FN, LEAST_SPREAD, MUTATION, log_logit_prior, log_spread_prior
 from .tumour import Tumour, copy
 
-_CELL_BATCHES = 4
+_CELL_BATCHES, _DEEP = 4, 20
+"""With this many mutations to a cell, a batch is one cell."""
 _SHIFT, _CARRY, _STRETCH, _RECENTRE, _RESPREAD = range(5)
 """Moves on all effects at once. The last two leave every entry's rate as it is."""
 _MOVES = (
@@ -85,7 +86,10 @@ def _move_cells(
     listing: Listing,
     scratch: RateScratch,
 ) -> None:
-    """Each cell is tested on its own. A batch is then tested on what it does to the others' listing."""
+    """Each cell is tested on its own. A batch is then tested on what it does to the others' listing.
+
+    Among thousands of mutations those two tests would pull against each other, and no step would pass both.
+    """
     effects, old, spread = tumour.cell_effects[rate], scratch.saved, tumour.spreads[rate, CELL]
     before, after, new = scratch.by_cell[0], scratch.by_cell[1], scratch.by_cell[2]
     log_cell_likelihoods(errors, rate, before)
@@ -97,12 +101,16 @@ def _move_cells(
     log_cell_likelihoods(errors, rate, after)
     set_spread(tumour, data, rate, listing)
     current = log_listing(data, listing, False)
-    for batch in range(_CELL_BATCHES):
+    is_deep = data.n_mutations >= _DEEP * data.n_cells
+    n_batches = data.n_cells if is_deep else _CELL_BATCHES
+    for batch in range(n_batches):
         tested, silent, odds = current, listing.in_others[0], listing.in_others[1]
-        for cell in range(batch, data.n_cells, _CELL_BATCHES):
+        for cell in range(batch, data.n_cells, n_batches):
             effects[cell], hit, own = new[cell], listing.hits[cell], 0.0
             set_called(tumour, data, rate, cell, listing)
-            if listing.n_mutations[cell] and rate == FN:
+            if is_deep:
+                own = log_listing(data, listing, False) - current
+            elif listing.n_mutations[cell] and rate == FN:
                 own = log_leaf_factor(data.least_calls, listing.hits[cell], silent, odds)
                 own = listing.n_mutations[cell] * (own - log_leaf_factor(data.least_calls, hit, silent, odds))
             if accept(rng, power * (after[cell] + own) - before[cell]):
@@ -112,7 +120,7 @@ def _move_cells(
                 set_called(tumour, data, rate, cell, listing)
         current = log_listing(data, listing, False)
         if not accept(rng, power * (current - tested)):
-            for cell in range(batch, data.n_cells, _CELL_BATCHES):
+            for cell in range(batch, data.n_cells, n_batches):
                 effects[cell] = old[cell]
                 set_called(tumour, data, rate, cell, listing)
             current = log_listing(data, listing, False)
