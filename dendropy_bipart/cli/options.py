@@ -49,7 +49,9 @@ SCORING = {
     "device": _computation(Device, "Where trees are scored; auto is the CPU."),
     "threads": _computation(int | None, "Threads for each process; its share of the cores if not given."),
 }
-TIME = {"max_time": _computation(float | None, "Time limit; 600 if not given.", metavar="SECONDS")}
+TIME = {
+    "max_time": _computation(float | None, "Time limit; 600, or 1800 for a large matrix.", metavar="SECONDS")
+}
 SAVING = {"checkpoint_every": _computation(float, "Time between checkpoints.", metavar="SECONDS")}
 EXACT = {
     "tolerance": _computation(

@@ -14,7 +14,8 @@ from .summaries import BATCHES, Average
 LEAST_SWEEPS = 64 * (BATCHES + 1)
 """Per run, at the first check. A batch's worth is dropped from the start, however long the run gets."""
 _R_HAT = 1.05
-_FAR_SHORT = 1.5
+_FAR_SHORT, _MANY_MUTATIONS = 1.5, 10_000
+"""With so many, a check is slow enough that any shortfall ends it."""
 _DISPUTE = 2.5
 """How many times the precision the runs may differ by, on a clade that was not asked about."""
 
@@ -26,10 +27,11 @@ def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, w
     """
     factor = discord = _discord(posterior)
     posterior.largest_se, posterior.runs_agree = 0.0, discord <= 1
+    far_short = _FAR_SHORT if len(posterior.called) < _MANY_MUTATIONS else 1.0
     for average in _reported(posterior, sets):
         factor = max(factor, float(average.shortfall(posterior.precision).max(initial=0)) ** 2)
         posterior.largest_se = max(posterior.largest_se, float(average.se.max(initial=0)))
-        if factor > _FAR_SHORT and not whole:
+        if factor > far_short and not whole:
             break
     posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
     return factor

@@ -64,8 +64,7 @@ def test_singles_give_the_weights_and_the_rates_of_doubles(n, m, fp):
     columns = np.where(
         present.any(axis=0), np.where(present, carried, absent).sum(axis=0), data.log_stray[:m]
     )
-    padding = data.log_stray[m:].sum()
-    assert total == pytest.approx(columns.sum() + padding, abs=0.01)
+    assert total == pytest.approx(columns.sum() + data.log_stray[m:].sum(), abs=0.01)
     np.testing.assert_allclose(by_cell, [fn.mean(axis=1), fp.mean(axis=1)], rtol=1e-5)
     np.testing.assert_allclose(by_mutation[:, :m], [fn.mean(axis=0), fp.mean(axis=0)], rtol=1e-5)
 
