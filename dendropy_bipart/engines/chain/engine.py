@@ -147,10 +147,8 @@ class _Sampler:
                 if factor <= 1:
                     return posterior
                 self._plan_next_check(chain, posterior, factor)
-                del (
-                    posterior.findings,
-                    posterior,
-                )  # They refer to each other, and can be as large as the states.
+                # They refer to each other, and can be as large as the states.
+                del posterior.findings, posterior
             if self._control.save_due:
                 self._control.save(chain)
         return None

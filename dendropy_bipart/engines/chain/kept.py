@@ -104,9 +104,8 @@ class KeptStates:
         return KeptStates(stored, self.shape, self._threads, self._widen)
 
     def _chunks(self, run: int, start: int, stop: int) -> Iterator[tuple[Indices, slice]]:
-        step = int(
-            np.clip(_CHUNK_ENTRIES // (2 * (self.shape.n_cells + self.shape.n_mutations)), 1, _CHUNK_STATES)
-        )
+        length = 2 * (self.shape.n_cells + self.shape.n_mutations)
+        step = int(np.clip(_CHUNK_ENTRIES // length, 1, _CHUNK_STATES))
         for first in range(start, stop, step):
             states = self._widen(self._stored[run, first : min(first + step, stop)])
             yield states, slice(run * self._n_states + first, run * self._n_states + first + len(states))

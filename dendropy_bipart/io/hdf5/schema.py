@@ -147,6 +147,7 @@ def checkpoints() -> dict[str, Layout]:
         ),
         "mcmc": Layout(
             Chain,
+            _PACKING,
             *("seed", "generators", "replicas", _INVERSE_TEMPERATURES, _MIXES, "spreads", "tallies"),
             *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
             Key("explored", since=2, before=lambda: np.zeros((0, 0, 0), np.uint8)),

@@ -21,6 +21,7 @@ from .tumour import new_tumour
 
 _FEW_CELLS, _FEW_MUTATIONS = 70, 60
 _SETTLING_DEPTH, _LEAST_SEARCH = 250, 0.25
+"""Beyond so many mutations to a cell the tree moves less often, but in warm-up at least this share as often."""
 
 
 class LearnedModel(LearnedSampler):

@@ -104,9 +104,8 @@ class LearnedSampler(ABC):
         data, column = self._data, np.full(len(self._calls.called), -1)
         which = distinct_columns(np.vstack([data.calls, data.offsets])[:, : data.n_mutations])[1]
         first = np.unique(which, return_index=True)[1]
-        column[self._calls.called] = np.argsort(np.argsort(first))[
-            which
-        ]  # In order, they are counted faster.
+        rank = np.argsort(np.argsort(first))  # In order, they are counted faster.
+        column[self._calls.called] = rank[which]
         return column
 
     def posterior(self, chain: Chain, kept: Records, **shared: Any) -> LearnedPosterior:
