@@ -83,9 +83,8 @@ class LearnedModel(LearnedSampler):
         # The more mutations there are to a cell, the surer its place is, and the dearer to draw anew.
         share = float(np.clip(8 * data.n_cells / data.n_mutations, 0.2, 1))
         unsettled = max(self._unsettled, _LEAST_SEARCH / (1 + annealing))
-        # Among many cells, what is slow is where a few of them lie, so the other moves are made less often.
-        rest = float(np.clip(_FEW_CELLS / data.n_cells, 0.3, 1))
-        mixes["cells"] = unsettled * share * rest**0.5
+        rest = self._rest
+        mixes["cells"] = unsettled * share * rest**0.3
         mixes["clades"] = unsettled * rest * share * min(data.n_cells, data.n_mutations) / 5
         mixes["origins"], mixes["regions"], mixes["urn"] = 1.0, unsettled, unsettled**2
         mixes["regrafts"], mixes["cuts"], mixes["interchanges"] = 0.3 * rest**0.5, 0.22, 1.5
@@ -95,8 +94,15 @@ class LearnedModel(LearnedSampler):
         # Given the weights, a few mutations can turn stray all at once.
         mixes["weights"] = 1 - unsettled * (1 - rest * np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))
         mixes["deletions"] = 0.4 * learns * unsettled**0.5 * rest * (data.n_deletions > 0) / mixes["weights"]
-        mixes["rates"], mixes["concentrations"] = 0.5 * learns * share**0.5 * data.learns_rates, learns
+        rounds, mixes["concentrations"] = 0.5 * learns * share**0.5 * data.learns_rates, learns
+        mixes["effects"], mixes["rates"] = rounds / rest**0.4, rest**1.3
+        mixes["outliers"], mixes["dropouts"] = mixes["effects"], rounds * min(3 * (1 - rest), 2)
         return mixes
+
+    @property
+    def _rest(self) -> float:
+        """Among many cells, what is slow is where a few of them lie and their effects. Other moves get this share."""
+        return float(np.clip(_FEW_CELLS / self._data.n_cells, 0.3, 1))
 
     @property
     def _unsettled(self) -> float:
@@ -104,13 +110,17 @@ class LearnedModel(LearnedSampler):
         return float(np.clip(_SETTLING_DEPTH * self._data.n_cells / self._data.n_mutations, 0.04, 1))
 
     def sampling_mixes(self, mixes: Records) -> Records:
-        """Once the tree is found, what takes many states is the origins. So a sweep does little else."""
+        """Once the tree is found, a sweep does less of what it takes to find it."""
         lighter, searched = mixes.copy(), max(self._unsettled, _LEAST_SEARCH)
         for move in ("cells", "clades", "regions", "urn"):
             lighter[move] *= self._unsettled / searched
         lighter["weights"] = 1 - (1 - mixes["weights"]) * (self._unsettled / searched)
         lighter["deletions"] *= (self._unsettled / searched) ** 0.25
-        lighter["rates"] *= self._unsettled**0.3
+        for move in ("effects", "outliers", "dropouts"):
+            lighter[move] *= self._unsettled**0.3
+        for move in ("clades", "subclones", "regions"):
+            lighter[move] *= self._rest**0.5
+        lighter["interchanges"] *= self._unsettled < 1
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

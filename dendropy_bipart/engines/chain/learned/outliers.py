@@ -9,21 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Floats, signed
-from ....kernels.jit import routine
+from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
 from ....kernels.variates import log_add, normal
 from ..resolving import NONE
 from ..state import move_mutation
 from .data import Data
-from .effects import approximate, carry_effects, usual_effect
-from .errors import Errors, fill_agreement, fill_odds, fit_mutations, log_likelihood
-from .listing import Listing, count_classes, log_listing, refresh_called
-from .priors import FN, FP, MUTATION, SPREAD_SCALE, STRAY, log_spread_prior
-from .rates import RateScratch, log_rate_prior
-from .tumour import Tumour, copy, kind_of
+from .errors import Errors, fill_odds
+from .grids import Grids, draw_shift, lay_grids, weigh_grids
+from .listing import Listing, count_classes, refresh_called
+from .priors import FN, FP, MUTATION, STRAY, log_spread_prior
+from .tumour import Tumour, copy, is_under, kind_of
 
 _LEAST_EFFECT = 2.5
 """An outlier is the mutation with the greatest effect on fn, if that is above this."""
+_PROPOSED_SPREADS = (0.8, 1.8)
+"""The scales of the half-normal proposals, for the way off the tree and for that onto it."""
 
 
 class OutlierScratch(NamedTuple):
@@ -36,10 +37,12 @@ class OutlierScratch(NamedTuple):
     """Of arising there, given the other mutations; 0 unless another mark upholds the node."""
     logs: Floats
     """By position in the order: about the log weight of arising there, with an fn of its own."""
+    saved: Floats
 
 
 def new_outlier_scratch(tumour: Tumour) -> OutlierScratch:
-    return OutlierScratch(*np.zeros((4, tumour.tree.nowhere + 1)))
+    calls, blanks, priors, logs = np.zeros((4, tumour.tree.nowhere + 1))
+    return OutlierScratch(calls, blanks, priors, logs, np.zeros_like(tumour.parameters))
 
 
 @routine
@@ -89,23 +92,28 @@ def _weigh_clades(tumour: Tumour, data: Data, mutation: int, clades: OutlierScra
     return total
 
 
-@routine
-def _log_target(
-    tumour: Tumour, data: Data, power: float, errors: Errors, listing: Listing, scratch: RateScratch
-) -> float:
-    """Without the origins' prior and the strays' likelihood, and over the density that proposes the spread."""
-    total = log_listing(data, listing, False)
-    for rate in range(2):
-        total += log_likelihood(errors, rate, scratch.before)
-    return power * total + log_rate_prior(tumour, data, FN) - log_spread_prior(tumour.spreads[FN, MUTATION])
+@inline
+def _log_underrating(spread: float, enters: bool) -> float:
+    """The prior of a spread over its chance of proposal."""
+    scale = _PROPOSED_SPREADS[signed(enters)]
+    return log_spread_prior(spread) + (spread / scale) ** 2 / 2 + math.log(scale)
 
 
 @routine
-def _refresh(tumour: Tumour, data: Data, errors: Errors, listing: Listing) -> None:
-    fill_odds(tumour, data, FN, errors)
-    fill_agreement(tumour, data, errors)
-    count_classes(tumour, listing)
-    refresh_called(tumour, data, FN, listing)
+def _log_column(tumour: Tumour, data: Data, mutation: int, node: int, logit: float, errors: Errors) -> float:
+    """The log-likelihood of a mutation that arose on `node`, with this logit of fn in a typical cell."""
+    tree, total = tumour.tree, 0.0
+    for cell in range(data.n_cells):
+        right = data.calls[cell, mutation]
+        if is_under(tree, cell, node) or is_under(tree, cell + data.n_cells, node):
+            odds = math.exp(logit + tumour.cell_effects[FN, cell])
+        else:
+            odds = min(
+                errors.cell_odds[FP, cell] * errors.mutation_odds[FP, mutation], errors.greatest_odds[FP]
+            )
+            right = 1 - right
+        total += math.log((right + odds * (1 - right)) / (1 + odds))
+    return total
 
 
 @routine
@@ -116,14 +124,14 @@ def move_outlier(
     power: float,
     errors: Errors,
     listing: Listing,
-    scratch: RateScratch,
+    grids: Grids,
     clades: OutlierScratch,
 ) -> None:
-    """Needs up to date what `move_rates` does, and leaves it so."""
-    tree, enters, fit = tumour.tree, uniform(rng) < 0.5, scratch.mutation_fit
+    """The odds and the listing must be up to date, and are left so."""
+    tree, enters = tumour.tree, uniform(rng) < 0.5
     effects, old = tumour.mutation_effects[FN, : data.n_mutations], tumour.spreads[FN, MUTATION]
     mutation = _random_stray(rng, tumour) if enters else _outlier(tumour)
-    new = abs(normal(rng)) * SPREAD_SCALE
+    new = abs(normal(rng)) * _PROPOSED_SPREADS[signed(enters)]
     if mutation == NONE or tumour.deletion[mutation] < data.n_deletions or log_spread_prior(new) == -math.inf:
         return
     node, log_total = signed(tree.place[mutation]), _weigh_clades(tumour, data, mutation, clades)
@@ -133,38 +141,44 @@ def move_outlier(
     while not enters and tree.order[position] != node:
         position += 1
     if enters:
-        copy(clades.logs[1 : tree.n_inner[0]], scratch.saved)
-        position += draw_from_logs(rng, scratch.saved[: tree.n_inner[0] - 1])
+        copy(clades.logs[1 : tree.n_inner[0]], clades.saved)
+        position += draw_from_logs(rng, clades.saved[: tree.n_inner[0] - 1])
         node = signed(tree.order[position])
 
-    shift = usual_effect(data.centres[FN], old) - usual_effect(data.centres[FN], new)
-    calls, blanks = clades.calls[node] + 0.5, clades.blanks[node] + 0.5
-    centre = math.log(blanks / calls) - data.offsets[FN, mutation] - tumour.logits[FN] - shift * enters
-    deviation = math.sqrt(0.2 + 1 / calls + 1 / blanks)
-    drawn = centre + deviation * normal(rng) if enters else new * normal(rng)
-    if enters and drawn <= _LEAST_EFFECT:
+    calls, blanks, offset = clades.calls[node] + 0.5, clades.blanks[node] + 0.5, data.offsets[FN, mutation]
+    centre, deviation = math.log(blanks / calls) - offset, math.sqrt(0.2 + 1 / calls + 1 / blanks)
+    logit = centre + deviation * normal(rng) if enters else tumour.logits[FN] + effects[mutation]
+    gap, usual = lay_grids(rng, tumour, data, mutation, errors.spans, grids)
+    shift = draw_shift(rng, usual, old, new)
+    effect, spread, astray = (
+        logit - tumour.logits[FN] - shift * enters,
+        new if enters else old,
+        old if enters else new,
+    )
+    if effect <= _LEAST_EFFECT:
         return
-    on_tree, astray, spread = (drawn, effects[mutation], old) if enters else (effects[mutation], drawn, new)
-    # For the way onto the tree: the origins' prior, the stray's likelihood, and the chances of proposal.
+    # For the way onto the tree: the origins' prior, the column's likelihood, and the chances of proposal.
     n_strays = clades.priors[tree.nowhere]
     gain = math.log(clades.priors[node] / (n_strays + tumour.concentrations[STRAY]))
-    gain -= power * (data.log_stray[mutation] + data.n_cells * math.log(2))
+    gain += power * (
+        _log_column(tumour, data, mutation, node, logit + offset, errors) - data.log_stray[mutation]
+    )
     gain += math.log((n_strays + 1) * deviation / spread) + log_total - clades.logs[position]
-    gain += (((on_tree - centre) / deviation) ** 2 - (astray / spread) ** 2) / 2
+    gain += (((logit - centre) / deviation) ** 2 - (effect / spread) ** 2) / 2
+    gain += _log_underrating(spread, True) - _log_underrating(astray, False)
 
-    log_ratio = (gain if enters else -gain) - _log_target(tumour, data, power, errors, listing, scratch)
-    copy(tumour.parameters, scratch.saved)
-    fit_mutations(tumour, data, FN, usual_effect(data.centres[FN], old), errors, fit)
-    fit.scores[mutation] = fit.informations[mutation] = 0.0
-    approximate(data.centres[FN], old, 0, fit)
-    approximate(data.centres[FN], new, 1, fit)
-    log_ratio += carry_effects(effects, fit) - math.log(new / old)
-    effects[mutation], tumour.spreads[FN, MUTATION] = drawn, new
-    tumour.logits[FN] += shift
+    log_ratio = gain if enters else -gain
+    log_ratio -= weigh_grids(rng, tumour, data, power, gap, mutation, errors, listing, grids)
+    copy(tumour.parameters, clades.saved)
+    tumour.logits[FN], tumour.spreads[FN, MUTATION] = tumour.logits[FN] + shift, new
     move_mutation(tree, mutation, node if enters else tree.nowhere)
-    _refresh(tumour, data, errors, listing)
-    log_ratio += _log_target(tumour, data, power, errors, listing, scratch)
+    count_classes(tumour, listing)
+    log_ratio += weigh_grids(rng, tumour, data, power, gap, mutation, errors, listing, grids)
+    copy(grids.drawn, effects)
+    effects[mutation] = effect if enters else new * normal(rng)
     if (enters and _outlier(tumour) != mutation) or not accept(rng, log_ratio):
         move_mutation(tree, mutation, tree.nowhere if enters else node)
-        copy(scratch.saved, tumour.parameters)
-        _refresh(tumour, data, errors, listing)
+        copy(clades.saved[: len(tumour.parameters)], tumour.parameters)
+        count_classes(tumour, listing)
+        refresh_called(tumour, data, FN, listing)
+    fill_odds(tumour, data, FN, errors)

@@ -188,6 +188,22 @@ def _propose(
 
 
 @routine
+def move_effects(
+    rng: Generator,
+    tumour: Tumour,
+    data: Data,
+    power: float,
+    errors: Errors,
+    listing: Listing,
+    scratch: RateScratch,
+) -> None:
+    """One by one. `power` is the inverse temperature. The odds, the agreement and the listing must be up to date."""
+    for rate in range(2):
+        _move_mutations(rng, tumour, data, rate, power, errors, scratch)
+        _move_cells(rng, tumour, data, rate, power, errors, listing, scratch)
+
+
+@routine
 def move_rates(
     rng: Generator,
     tumour: Tumour,
@@ -197,10 +213,8 @@ def move_rates(
     listing: Listing,
     scratch: RateScratch,
 ) -> None:
-    """`power` is the inverse temperature. The odds, the agreement and the listing must be up to date."""
+    """The typical values and the spreads. Needs up to date what `move_effects` does."""
     for rate in range(2):
-        _move_mutations(rng, tumour, data, rate, power, errors, scratch)
-        _move_cells(rng, tumour, data, rate, power, errors, listing, scratch)
         entries = power * log_likelihood(errors, rate, scratch.before)
         rest = log_rate_prior(tumour, data, rate) + power * log_listing(data, listing, False)
         for move, side in _MOVES:

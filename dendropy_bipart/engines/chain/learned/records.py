@@ -20,7 +20,13 @@ MIX = np.dtype(
         ("regrafts", float),  # their regrafts for each branch point,
         ("cuts", float),  # and the mean share of the branch points at which regions end.
         ("interchanges", float),  # How often the others try each branch.
-        ("rates", float),
+        ("outliers", float),  # How many of each move on the parameters a sweep makes.
+        ("dropouts", float),
+        ("effects", float),
+        (
+            "rates",
+            float,
+        ),  # The share of the rounds on effects after which the typical values and spreads move.
         ("concentrations", float),
     ]
 )

@@ -14,6 +14,7 @@ from .concentrations import Occupancy, move_concentrations, new_occupancy
 from .data import Data
 from .deletions import draw_deletions, erase_deleted
 from .doublets import split_doublet_rows
+from .dropouts import move_dropouts
 from .errors import (
     Errors,
     add_mean_rates,
@@ -23,12 +24,13 @@ from .errors import (
     log_entries,
     new_errors,
 )
+from .grids import Grids, new_grids
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
 from .losses import DeletionScratch, new_deletion_scratch
 from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
 from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
 from .placement import Placement, forget_concentrations, new_placement
-from .rates import RateScratch, move_rates, new_rate_scratch
+from .rates import RateScratch, move_effects, move_rates, new_rate_scratch
 from .records import Output
 from .region import Region, new_region
 from .regions import interchange_branches, rearrange_regions
@@ -52,6 +54,7 @@ class Workspace(NamedTuple):
     deletions: DeletionScratch
     region: Region
     subclones: SubcloneScratch
+    grids: Grids
     rates: RateScratch
     outliers: OutlierScratch
     occupancy: Occupancy
@@ -71,6 +74,7 @@ def new_workspace(data: Data) -> Workspace:
         deletions=new_deletion_scratch(tumour, binary),
         region=new_region(tumour),
         subclones=new_subclone_scratch(tumour.tree),
+        grids=new_grids(data),
         rates=new_rate_scratch(tumour),
         outliers=new_outlier_scratch(tumour),
         occupancy=new_occupancy(tumour.tree.nowhere + 1),
@@ -96,10 +100,10 @@ def sweep(
     load_tumour(tumour, state, parameters)
     for rate in range(2):
         fill_odds(tumour, data, rate, errors)
-    if mix.rates:
+    if mix.effects:
         draw_stray_effects(rng, tumour, data, True, errors.mutation_odds)
     fill_log_odds(data, errors, inverse_temperature, rows, rows[NONE])
-    if mix.rates:
+    if mix.effects:
         correct_strays(tumour, data, rows[NONE])
     fill_factors(tumour, data, inverse_temperature, listing)
     forget_concentrations(space.placement)
@@ -132,19 +136,23 @@ def sweep(
             interchange_branches(rng, tumour, binary, n_nodes, count, listing, space.region)
         condense(binary, tumour, state[: len(state) - data.n_mutations])
     move_subclones(rng, tumour, rows, rounded(rng, mix.subclones), listing, space.subclones)
-    if mix.rates:
+    if mix.effects:
         draw_stray_effects(rng, tumour, data, False, errors.mutation_odds)
 
     for _ in range(rounded(rng, mix.concentrations)):
         move_concentrations(rng, tumour, space.occupancy)
-    n_rounds = rounded(rng, mix.rates)
-    if n_rounds or weighs:
-        count_classes(tumour, listing)
+    count_classes(tumour, listing)
+    for _ in range(rounded(rng, mix.outliers)):
+        move_outlier(rng, tumour, data, inverse_temperature, errors, listing, space.grids, space.outliers)
+    for _ in range(rounded(rng, mix.dropouts)):
+        move_dropouts(rng, tumour, data, inverse_temperature, errors, listing, space.grids)
+    n_rounds = rounded(rng, mix.effects)
     if n_rounds:
         fill_agreement(tumour, data, errors)
     for _ in range(n_rounds):
-        move_rates(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
-        move_outlier(rng, tumour, data, inverse_temperature, errors, listing, space.rates, space.outliers)
+        move_effects(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
+        if uniform(rng) < mix.rates:
+            move_rates(rng, tumour, data, inverse_temperature, errors, listing, space.rates)
     save_tumour(tumour, state, parameters)
     if not weighs:
         return 0.0

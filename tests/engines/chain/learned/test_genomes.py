@@ -41,7 +41,7 @@ def test_the_effect_of_each_cell_on_fp_moves():
     tumour = bp.simulate(8, 40_000, fp=0.04, fn=0.5, branches="growth", min_calls=1, seed=1)
     model = LearnedModel(soft_calls(tumour.genotypes))
     replica = model.replica_of(matrix_on(model.log_odds, match_tree(tumour.tree, tumour.genotypes)))
-    replica = run_moves(model, replica, mix_of(origins=1, weights=1, rates=1), 60, seed=1)[1]
+    replica = run_moves(model, replica, mix_of(origins=1, weights=1, effects=1, rates=1), 60, seed=1)[1]
     state, parameters = replica["state"].astype(np.uint32), replica["parameters"].copy()
     assert (
         count_steps(new_generator(1), state, parameters, model._shared, model._spaces[0], 40) > 0.2 * 8 * 40

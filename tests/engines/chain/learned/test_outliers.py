@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dendropy_bipart.engines.chain.learned.errors import fill_agreement, fill_odds
+from dendropy_bipart.engines.chain.learned.errors import fill_odds
 from dendropy_bipart.engines.chain.learned.listing import count_classes, fill_factors
 from dendropy_bipart.engines.chain.learned.model import LearnedModel
 from dendropy_bipart.engines.chain.learned.outliers import move_outlier
@@ -28,10 +28,9 @@ def count_jumps(rng, state, parameters, data, space, jumps):
         for rate in range(2):
             fill_odds(tumour, data, rate, space.errors)
         fill_factors(tumour, data, 1.0, space.listing)
-        fill_agreement(tumour, data, space.errors)
         count_classes(tumour, space.listing)
         before = tree.n_mutations[tree.nowhere]
-        move_outlier(rng, tumour, data, 1.0, space.errors, space.listing, space.rates, space.outliers)
+        move_outlier(rng, tumour, data, 1.0, space.errors, space.listing, space.grids, space.outliers)
         jumps[0] += tree.n_mutations[tree.nowhere] > before
         jumps[1] += tree.n_mutations[tree.nowhere] < before
 
