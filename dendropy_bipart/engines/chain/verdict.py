@@ -43,6 +43,7 @@ def _reported(posterior: ChainPosterior, sets: CellSets | None) -> Iterator[Aver
     sets = posterior.consensus().sets() if sets is None else sets
     summaries, clades = posterior.estimator.summaries(sets), ~sets.trivial
     yield from (summaries.probability, summaries.support.at(clades), summaries.transfer.at(clades))
+    del summaries  # Among many mutations it is large, and so is what follows.
     yield from posterior.findings.judged_clones()
 
 
