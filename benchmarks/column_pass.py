@@ -19,7 +19,7 @@ from dendropy_bipart.engines.chain.resolving import NONE
 from dendropy_bipart.engines.chain.runner import Runner
 from dendropy_bipart.engines.chain.starts import matrix_on
 from dendropy_bipart.engines.chain.warmup import WarmUp
-from dendropy_bipart.kernels.arrays import Floats, Indices
+from dendropy_bipart.kernels.arrays import Floats, Indices, Ints
 from dendropy_bipart.kernels.jit import kernel
 from dendropy_bipart.kernels.references import Reference
 from dendropy_bipart.kernels.rng import Generator, new_generator
@@ -47,6 +47,18 @@ def _pass(rng: Generator, data: Any, space: Any) -> None:
     draw_branches(rng, space.binary, 2 * data.n_cells - 1, data.n_mutations, space.listing)
 
 
+def _double_sums(data: Any, space: Any, order: Ints) -> Floats:
+    """The log-odds under each node, which the chain holds only as singles."""
+    errors, binary, calls = space.errors, space.binary, data.calls
+    odds = errors.cell_odds[:, :, None] * errors.mutation_odds[:, None]
+    fn, fp = np.minimum(odds, errors.greatest_odds[:, None, None])
+    sums = np.zeros(binary.sums.shape)
+    sums[: len(calls)] = np.log((calls + fn * (1 - calls)) * (1 + fp) / ((1 - calls + fp * calls) * (1 + fn)))
+    for node in order[binary.left[order] != NONE][::-1]:
+        sums[node] = sums[binary.left[node]] + sums[binary.right[node]]
+    return sums[order]
+
+
 def compare(card: Card, n_cells: int, n_mutations: int) -> None:
     tumour = bp.simulate(n_cells, n_mutations, kind="coalescent", seed=1)
     model = LearnedModel(soft_calls(tumour.genotypes))
@@ -71,7 +83,7 @@ def compare(card: Card, n_cells: int, n_mutations: int) -> None:
         return card.launch(function, given, outputs, items=width // 32, stretch=32 * len(order))
 
     positions, sums = launch(True)
-    np.testing.assert_allclose(sums, binary.sums[order], rtol=1e-6, atol=1e-3)  # The CPU sums singles.
+    np.testing.assert_allclose(sums, _double_sums(data, space, order), rtol=1e-6, atol=1e-6)
     same = np.mean((order[positions] == binary.origin[np.arange(width)])[: data.n_mutations])
     alone, with_sums = (best_time(lambda which=which: launch(which), 5) for which in (False, True))
 
