@@ -28,7 +28,7 @@ def move_dropouts(
     """`power` is the inverse temperature. The listing's classes must be counted. It and the odds stay up to date."""
     gap, centre = lay_grids(rng, tumour, data, NONE, errors.spans, grids)
     logit, spread = tumour.logits[FN], tumour.spreads[FN, MUTATION]
-    log_ratio = -weigh_grids(rng, tumour, data, power, gap, NONE, errors, listing, grids)
+    log_ratio = -weigh_grids(rng, tumour, data, power, gap, NONE, errors.spans, listing, grids)
     copy(grids.drawn, tumour.mutation_effects[FN])
     step = normal(rng) * 0.1 ** (uniform(rng) ** 2)
     new = abs(spread + step * _SPREAD_STEP) if uniform(rng) < 0.7 else spread
@@ -36,7 +36,7 @@ def move_dropouts(
     tumour.logits[FN] += step * _LOGIT_STEP if new == spread else draw_shift(rng, centre, spread, new)
     log_ratio += log_spread_prior(new) - log_spread_prior(spread)
     if log_ratio > -math.inf:
-        log_ratio += weigh_grids(rng, tumour, data, power, gap, NONE, errors, listing, grids)
+        log_ratio += weigh_grids(rng, tumour, data, power, gap, NONE, errors.spans, listing, grids)
     if accept(rng, log_ratio):
         copy(grids.drawn, tumour.mutation_effects[FN])
     else:

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Bools, Floats, Ints, aligned_zeros
+from ....kernels.arrays import Bools, Floats, aligned_zeros
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp, rough_log
 from ....kernels.simd import filled, fma, load, maximum, store
 from ....kernels.wide import WIDTH, lane_sum
+from ..resolving import NONE
 from .data import Data
 from .effects import usual_effect
-from .errors import Errors
 from .listing import Listing, log_listing, refresh_called
 from .priors import FN, MUTATION, log_logit_prior
-from .spans import Spans, fill_spans
+from .spans import Spans, carrier_at, fill_spans, positions_under
 from .tumour import Tumour
 
 _MOST_DROPOUTS = 6.0
@@ -31,8 +31,6 @@ _TINY = 1e-100
 
 
 class Grids(NamedTuple):
-    leaves: Ints
-    """By their position in the spans."""
     is_pinned: Bools
     starts: Floats
     """Each grid's least score, or a pinned mutation's logit."""
@@ -45,30 +43,9 @@ class Grids(NamedTuple):
 
 def new_grids(data: Data) -> Grids:
     starts, drawn = np.zeros((2, data.n_mutations))
-    leaves, is_pinned = np.zeros(2 * data.n_cells, np.int64), np.zeros(data.n_mutations, bool)
-    return Grids(leaves, is_pinned, starts, drawn, np.zeros(data.n_cells), aligned_zeros(WIDTH))
-
-
-@inline
-def _has(spans: Spans, mutation: int, position: int) -> bool:
-    arisen = spans.ends[0, mutation] <= position < spans.ends[1, mutation]
-    return bool(arisen and not spans.ends[2, mutation] <= position < spans.ends[3, mutation])
-
-
-@inline
-def _positions(spans: Spans, mutation: int) -> tuple[int, int]:
-    return max(int(spans.ends[0, mutation]), 0), int(spans.ends[1, mutation])
-
-
-@inline
-def _carrier(spans: Spans, mutation: int, position: int, grids: Grids) -> int:
-    """The cell at a position, or -1 if it lacks the mutation there or its first half has it too."""
-    cell, n_cells = grids.leaves[position], len(grids.by_cell)
-    if cell >= n_cells:
-        cell -= n_cells
-        if _has(spans, mutation, spans.positions[0, cell]):
-            return -1
-    return int(cell) if _has(spans, mutation, position) else -1
+    return Grids(
+        np.zeros(data.n_mutations, bool), starts, drawn, np.zeros(data.n_cells), aligned_zeros(WIDTH)
+    )
 
 
 @routine
@@ -77,23 +54,17 @@ def lay_grids(
 ) -> tuple[float, float]:
     """For all mutations but the one `left_out`. Returns their gap, and the logit of their share of dropouts."""
     fill_spans(tumour, spans)
-    for leaf, position in enumerate(spans.positions[0, : 2 * data.n_cells]):
-        if position >= 0:
-            grids.leaves[position] = leaf
     for cell in range(data.n_cells):
         grids.by_cell[cell] = math.exp(tumour.cell_effects[FN, cell])
     gap, all_calls, all_blanks = _LEAST_GAP + uniform(rng) * (_GREATEST_GAP - _LEAST_GAP), 1.0, 1.0
     for mutation in range(data.n_mutations):
-        (start, stop), calls, blanks = _positions(spans, mutation), 0.0, 0.0
+        (start, stop), calls, blanks = positions_under(spans, mutation), 0.0, 0.0
         for position in range(start, stop if mutation != left_out else start):
-            cell = _carrier(spans, mutation, position, grids)
-            clarity = 2 * data.calls[cell, mutation] - 1 if cell >= 0 else 0.0
+            cell = carrier_at(spans, mutation, position)
+            clarity = 2 * data.calls[cell, mutation] - 1 if cell != NONE else 0.0
             calls, blanks = calls + max(clarity, 0.0), blanks + max(-clarity, 0.0)
-        all_calls, all_blanks, effect = (
-            all_calls + calls,
-            all_blanks + blanks,
-            tumour.mutation_effects[FN, mutation],
-        )
+        all_calls, all_blanks = all_calls + calls, all_blanks + blanks
+        effect = tumour.mutation_effects[FN, mutation]
         grids.is_pinned[mutation] = blanks > _MOST_DROPOUTS
         if grids.is_pinned[mutation]:
             grids.starts[mutation] = tumour.logits[FN] + effect
@@ -117,29 +88,24 @@ def weigh_grids(
     power: float,
     gap: float,
     left_out: int,
-    errors: Errors,
+    spans: Spans,
     listing: Listing,
     grids: Grids,
 ) -> float:
     """The log posterior, without the spread's prior. The listing's classes must be counted."""
-    logit, spread, spans = tumour.logits[FN], tumour.spreads[FN, MUTATION], errors.spans
+    logit, spread = tumour.logits[FN], tumour.spreads[FN, MUTATION]
     total, product = log_logit_prior(FN, logit, data.centres[FN], data.scales[FN]), 1.0
     for mutation in range(data.n_mutations):
         if grids.is_pinned[mutation]:
             effect = grids.drawn[mutation] = grids.starts[mutation] - logit
             total -= (effect / spread) ** 2 / 2 + math.log(spread)
             continue
-        (start, stop), scores = (
-            _positions(spans, mutation),
-            fma(load(_LANES, 0, WIDTH), gap, grids.starts[mutation]),
-        )
-        by_mutation, weights = (
-            rough_exp(fma(scores, spread, logit + data.offsets[FN, mutation])),
-            filled(1.0, WIDTH),
-        )
+        scores = fma(load(_LANES, 0, WIDTH), gap, grids.starts[mutation])
+        by_mutation = rough_exp(fma(scores, spread, logit + data.offsets[FN, mutation]))
+        (start, stop), weights = positions_under(spans, mutation), filled(1.0, WIDTH)
         for position in range(start, stop if mutation != left_out else start):
-            cell = _carrier(spans, mutation, position, grids)
-            if cell >= 0:
+            cell = carrier_at(spans, mutation, position)
+            if cell != NONE:
                 odds, call = by_mutation * grids.by_cell[cell], data.calls[cell, mutation]
                 weights *= fma(odds, 1 - call, call) / fma(odds, max(call, 1 - call), max(call, 1 - call))
         weights = maximum(weights, _TINY**2)

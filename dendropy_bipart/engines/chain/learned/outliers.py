@@ -150,11 +150,8 @@ def move_outlier(
     logit = centre + deviation * normal(rng) if enters else tumour.logits[FN] + effects[mutation]
     gap, usual = lay_grids(rng, tumour, data, mutation, errors.spans, grids)
     shift = draw_shift(rng, usual, old, new)
-    effect, spread, astray = (
-        logit - tumour.logits[FN] - shift * enters,
-        new if enters else old,
-        old if enters else new,
-    )
+    effect = logit - tumour.logits[FN] - shift * enters
+    spread, astray = (new, old) if enters else (old, new)
     if effect <= _LEAST_EFFECT:
         return
     # For the way onto the tree: the origins' prior, the column's likelihood, and the chances of proposal.
@@ -168,17 +165,17 @@ def move_outlier(
     gain += _log_underrating(spread, True) - _log_underrating(astray, False)
 
     log_ratio = gain if enters else -gain
-    log_ratio -= weigh_grids(rng, tumour, data, power, gap, mutation, errors, listing, grids)
+    log_ratio -= weigh_grids(rng, tumour, data, power, gap, mutation, errors.spans, listing, grids)
     copy(tumour.parameters, clades.saved)
     tumour.logits[FN], tumour.spreads[FN, MUTATION] = tumour.logits[FN] + shift, new
     move_mutation(tree, mutation, node if enters else tree.nowhere)
     count_classes(tumour, listing)
-    log_ratio += weigh_grids(rng, tumour, data, power, gap, mutation, errors, listing, grids)
+    log_ratio += weigh_grids(rng, tumour, data, power, gap, mutation, errors.spans, listing, grids)
     copy(grids.drawn, effects)
     effects[mutation] = effect if enters else new * normal(rng)
     if (enters and _outlier(tumour) != mutation) or not accept(rng, log_ratio):
         move_mutation(tree, mutation, tree.nowhere if enters else node)
-        copy(clades.saved[: len(tumour.parameters)], tumour.parameters)
+        copy(clades.saved, tumour.parameters)
         count_classes(tumour, listing)
         refresh_called(tumour, data, FN, listing)
     fill_odds(tumour, data, FN, errors)

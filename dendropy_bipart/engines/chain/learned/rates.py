@@ -139,7 +139,7 @@ def _sum_squares(effects: Floats) -> float:
 
 
 @routine
-def log_rate_prior(tumour: Tumour, data: Data, rate: int) -> float:
+def _log_prior(tumour: Tumour, data: Data, rate: int) -> float:
     total = log_logit_prior(rate, tumour.logits[rate], data.centres[rate], data.scales[rate])
     for side in range(2):
         effects = tumour.mutation_effects[rate, : data.n_mutations] if side else tumour.cell_effects[rate]
@@ -216,13 +216,13 @@ def move_rates(
     """The typical values and the spreads. Needs up to date what `move_effects` does."""
     for rate in range(2):
         entries = power * log_likelihood(errors, rate, scratch.before)
-        rest = log_rate_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+        rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
         for move, side in _MOVES:
             copy(tumour.parameters, scratch.saved)
             fit = scratch.mutation_fit if side == MUTATION else scratch.cell_fit
             log_jacobian = _propose(rng, tumour, data, rate, move, side, errors, fit)
             refresh_called(tumour, data, rate, listing)
-            new_rest = log_rate_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+            new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
             new_entries = entries
             if move < _RECENTRE:
                 fill_odds(tumour, data, rate, errors)

@@ -23,10 +23,7 @@ MIX = np.dtype(
         ("outliers", float),  # How many of each move on the parameters a sweep makes.
         ("dropouts", float),
         ("effects", float),
-        (
-            "rates",
-            float,
-        ),  # The share of the rounds on effects after which the typical values and spreads move.
+        ("rates", float),  # The share of the rounds on effects that also move typical values and spreads.
         ("concentrations", float),
     ]
 )
