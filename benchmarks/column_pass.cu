@@ -6,7 +6,7 @@ extern "C" __global__ void column_pass(
     const double* __restrict__ calls, const int* __restrict__ cell, const int* __restrict__ left,
     const int* __restrict__ right, const double* __restrict__ log_priors, const double* __restrict__ cell_odds,
     const double* __restrict__ mutation_odds, const double* __restrict__ uniforms, double greatest_fp,
-    int n_cells, int width, int returns_sums, int* positions, double* all_sums, double* scratch, long long stretch
+    int n_cells, int width, int returns_sums, int* positions, float* all_sums, double* scratch, long long stretch
 ) {
     const int n_nodes = 2 * n_cells - 1, thread = blockIdx.x * blockDim.x + threadIdx.x;
     double* sums = scratch + thread / 32 * stretch + thread % 32;

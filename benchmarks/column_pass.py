@@ -78,7 +78,7 @@ def compare(card: Card, n_cells: int, n_mutations: int) -> None:
     (function,) = card.compile(Path(__file__).with_suffix(".cu").read_text(), "column_pass")
 
     def launch(returns_sums: bool) -> list[Any]:
-        outputs = [((width,), np.int32), ((len(order), width * returns_sums), np.float64)]
+        outputs = [((width,), np.int32), ((len(order), width * returns_sums), np.float32)]
         given = [*arguments, np.int32(returns_sums)]
         return card.launch(function, given, outputs, items=width // 32, stretch=32 * len(order))
 
@@ -107,4 +107,4 @@ if __name__ == "__main__":
         "shapes", nargs="*", default=["30x200000", "1000x1000", "234x686"], help="CELLSxMUTATIONS"
     )
     for shape in parser.parse_args().shapes:
-        compare(Card(0, 1), *map(int, shape.split("x")))
+        compare(Card(), *map(int, shape.split("x")))

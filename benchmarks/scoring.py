@@ -14,6 +14,7 @@ import dendropy_bipart as bp
 from dendropy_bipart.kernels.arrays import Floats
 from dendropy_bipart.kernels.rng import new_generator
 from dendropy_bipart.scoring import cpu as cpu_backend
+from dendropy_bipart.scoring.card import Card
 from dendropy_bipart.scoring.draw import draw_trees, new_cells
 from dendropy_bipart.scoring.merges import Merges
 from dendropy_bipart.scoring.neighbours import neighbours
@@ -158,12 +159,13 @@ def gpu(options: argparse.Namespace) -> None:
 def _gpu_runs(options: argparse.Namespace) -> None:
     for weights in ("distinct", "importance"):
         run = _large_run(options, weights)
-        on_gpu, on_cpu = (run(device=device) for device in ("gpu", "cpu"))
+        on_gpu, on_cpu = (run(device=device) for device in ("auto", "cpu"))
         ours, theirs = on_gpu.provenance["seconds"], on_cpu.provenance["seconds"]
         difference = np.abs(on_gpu.values.probability.value - on_cpu.values.probability.value).max()
         print(
-            f"--weights {weights}, 100 by 10,000: {ours:.1f} s, and {theirs:.0f} s on {on_cpu.provenance['threads']} "
-            f"CPU threads; {theirs / ours:.1f} times. f differs by at most {difference:.1e}."
+            f"--weights {weights}, 100 by 10,000: {ours:.1f} s on {on_gpu.posterior.device}, and {theirs:.0f} s "
+            f"on {on_cpu.provenance['threads']} CPU threads; {theirs / ours:.1f} times. "
+            f"f differs by at most {difference:.1e}."
         )
 
 
@@ -180,7 +182,7 @@ def _gpu_scoring(options: argparse.Namespace) -> None:
         / card["SingleToDoublePrecisionPerfRatio"]
     )
     for name, log_odds in _matrices(options).items():
-        cells, scorer = new_cells(log_odds), Scorer(log_odds, device="gpu")
+        cells, scorer = new_cells(log_odds), Scorer(log_odds, card=Card())
         trees = np.tile(draw_trees(new_generator(0), cells, 10_000)[0], (200, 1, 1))
         ours = best_time(lambda scorer=scorer, trees=trees: scorer.log_cm(trees)) / len(trees)
         theirs = _tensor_seconds(log_odds, trees[:8192], cupy, (256, 2048))

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 import dendropy_bipart as bp
 from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.scoring.card import Card
 from dendropy_bipart.scoring.draw import draw_trees, new_cells
 from dendropy_bipart.scoring.scorer import Scorer
 
@@ -92,7 +93,7 @@ def speed(device: str, most_seconds: float) -> Figure:
     matrices, logs = clade_matrices(trees[:10]), (-np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds))
     scorers = {
         f"Our scorer on {scorer.device}": scorer
-        for scorer in (Scorer(log_odds, device=d) for d in {"cpu", device})
+        for scorer in [Scorer(log_odds), *([Scorer(log_odds, card=Card())] if device == "gpu" else [])]
     }
     jobs = {
         "Tensor form in NumPy": lambda count: [tensor_log_cm(matrices, *logs) for _ in range(count // 10)]

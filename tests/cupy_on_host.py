@@ -19,6 +19,7 @@ import numpy as np
 
 FREE_BYTES = 12_000_000
 PROPERTIES = {"name": b"stand-in", "multiProcessorCount": 1, "major": 9, "minor": 0}
+PROPERTIES["singleToDoublePrecisionPerfRatio"] = 2
 _RUBBISH, _GUARD = 77, 4096
 _one_kernel_at_a_time = threading.Lock()
 

@@ -56,6 +56,7 @@ def score_fitted(
     trees: Iterable[Inferred | dendropy.Tree], fitter: Fitter, settings: Settings, name: str
 ) -> pd.DataFrame:
     """`score`, calling a faulty tree by `name` and its number."""
+    from ..scoring.card import Card
     from ..scoring.merges import merges_of
     from ..scoring.scorer import Scorer
 
@@ -67,7 +68,9 @@ def score_fitted(
     converted, scores = itertools.starmap(convert, enumerate(trees, 1)), [np.zeros(0)]
     batch = list(itertools.islice(converted, 1))  # The first tree settles which cells are used.
     fitter.genotypes.require_rates()
-    scorer = Scorer(fitter.genotypes.log_odds, device=settings.device, threads=settings.threads)
+    # Reading a tree takes longer than scoring it on the CPU, so "auto" opens no card.
+    card = Card() if settings.device == Device.GPU else None
+    scorer = Scorer(fitter.genotypes.log_odds, card=card, threads=settings.threads)
     while batch:
         scores.append(scorer.log_cm(np.array(batch)))
         batch = list(itertools.islice(converted, 1 + _BATCH_CELLS // len(fitter.genotypes.cells)))

@@ -46,7 +46,7 @@ TREE = TREES | {
 }
 
 SCORING = {
-    "device": _computation(Device, "Where trees are scored; auto is the CPU."),
+    "device": _computation(Device, "Where trees are scored; auto takes a GPU where that is faster."),
     "threads": _computation(int | None, "Threads for each process; its share of the cores if not given."),
 }
 TIME = {

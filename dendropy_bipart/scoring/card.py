@@ -15,6 +15,8 @@ STREAMS = 2
 _WARP, _WARPS_PER_BLOCK, _BLOCKS_PER_PROCESSOR = 32, 4, 8
 _OLDEST = 60
 """The first compute capability that adds doubles atomically."""
+_FAST_DOUBLES = 4
+"""The most singles that a card with fast doubles does in the time of a double. Others do 32 or 64."""
 _EXTRA = "the extra 'cuda12' or 'cuda13', whichever matches the CUDA version that nvidia-smi shows"
 
 Output = tuple[tuple[int, ...], type]
@@ -65,7 +67,7 @@ def _check_compiler(nvrtc: Any, name: str, capability: int) -> None:
 class Card:
     """The visible GPU of this rank among those on its machine; CUDA itself applies CUDA_VISIBLE_DEVICES."""
 
-    def __init__(self, local_rank: int, local_size: int) -> None:
+    def __init__(self, local_rank: int = 0, local_size: int = 1) -> None:
         with _failing_as("CuPy cannot be imported", f"Install {_EXTRA}"):
             import cupy
 
@@ -80,10 +82,14 @@ class Card:
             _failing_as(f"{self.name} cannot be opened", "See with nvidia-smi what else uses it"),
             self._device,
         ):
+            free, total = self._device.mem_info
             # CuPy's pool keeps the scratch of each kernel for each stream, and ranks may share the card.
-            self._scratch_doubles = self._device.mem_info[0] // 8 // (4 * STREAMS * -(-local_size // count))
+            self._scratch_doubles = free // 8 // (4 * STREAMS * -(-local_size // count))
             for _ in range(STREAMS):
                 self._streams.put(cupy.cuda.Stream(non_blocking=True))
+        self.is_fast = properties["singleToDoublePrecisionPerfRatio"] <= _FAST_DOUBLES
+        self.is_free = local_size <= count and free > total / 2
+        """Whether no other rank needs this card, and other programs have left most of it."""
 
     def compile(self, source: str, *names: str) -> list[Any]:
         remedy = f"Check that the environment has one CuPy, from {_EXTRA}"

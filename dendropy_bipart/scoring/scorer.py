@@ -9,7 +9,6 @@ import numpy as np
 
 from ..kernels.arrays import Floats, Ints, round_up
 from ..model.cell_sets import CellSets
-from ..runtime.settings import Device
 from .card import Card
 from .cpu import CpuBackend
 from .draw import Cells, Histories
@@ -50,21 +49,11 @@ class Scores:
 
 
 class Scorer:
-    def __init__(
-        self,
-        log_odds: Floats,
-        *,
-        device: str = Device.AUTO,
-        threads: int | None = None,
-        local_rank: int = 0,
-        local_size: int = 1,
-    ) -> None:
-        # "auto" means the CPU until the kernel has been checked on real GPUs.
-        self._backend: Backend = (
-            GpuBackend(log_odds, Card(local_rank, local_size))
-            if device == Device.GPU
-            else CpuBackend(log_odds, threads)
-        )
+    """On the `card` if one is given, and otherwise on the CPU's `threads`."""
+
+    def __init__(self, log_odds: Floats, *, card: Card | None = None, threads: int | None = None) -> None:
+        self._backend: Backend = GpuBackend(log_odds, card) if card else CpuBackend(log_odds, threads)
+        self.on_gpu = card is not None
         self._tables = self._backend.tables
         self._no_sets = self._tables.sets(CellSets.none(len(log_odds)))[0]
         self.device, self.around, self.merger = self._backend.name, self._backend.around, self._backend.merger

@@ -18,10 +18,10 @@ IMPOSSIBLE = -(2.0**36)
 
 
 class Odds(NamedTuple):
-    """Distinct columns in blocks, the commonest first, as plain or wide numbers."""
+    """Distinct columns in tiles, the commonest first, as plain or wide numbers."""
 
     cells: Numbers
-    """Blocks by cells by BLOCK."""
+    """Tiles by cells by the columns of a tile."""
     trivial: Numbers
     """The empty set and the single cells together."""
     unit: Numbers
@@ -43,7 +43,7 @@ class Sets(NamedTuple):
 
 class Tables:
     def __init__(self, log_odds: Floats, blocks: int = 1) -> None:
-        """The columns are padded to a multiple of so many `blocks`."""
+        """A tile has so many `blocks`, and the columns are padded to whole tiles."""
         distinct, column, counts = distinct_columns(log_odds)
         order = np.argsort(-counts, kind="stable")
         distinct, self.column, counts = (
@@ -69,11 +69,11 @@ class Tables:
             unit, shift = np.frexp(unit / np.where(likely, mantissa, 1.0))
             unit_exponent += shift - exponent * likely
 
-        def blocked(matrix: Floats) -> Floats:
-            return matrix.reshape(self.n_cells, -1, BLOCK).transpose(1, 0, 2).ravel()
+        def tiled(matrix: Floats) -> Floats:
+            return matrix.reshape(self.n_cells, -1, blocks * BLOCK).transpose(1, 0, 2).ravel()
 
         self.odds = Odds(
-            cells=self._numbers(blocked(mantissas), blocked(exponents)),
+            cells=self._numbers(tiled(mantissas), tiled(exponents)),
             trivial=self._numbers(trivial, largest),
             unit=self._numbers(unit, unit_exponent),
             counts=pad_columns(counts, blocks * BLOCK),

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from dendropy_bipart.scoring import gpu
+from dendropy_bipart.scoring.card import Card
 
 from .. import cupy_on_host
 
@@ -21,3 +22,8 @@ def device(request, monkeypatch):
     elif request.param == "gpu" and not pytest.importorskip("cupy").is_available():
         pytest.skip("there is no GPU")
     return "cpu" if request.param == "cpu" else "gpu"
+
+
+@pytest.fixture
+def card(device):
+    return Card() if device == "gpu" else None

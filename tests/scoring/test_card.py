@@ -9,16 +9,20 @@ import numpy as np
 import pytest
 
 import dendropy_bipart as bp
+from dendropy_bipart.engines.bclt.device import choose_scorer
+from dendropy_bipart.runtime.parallel import Team
 from dendropy_bipart.scoring import gpu
 from dendropy_bipart.scoring.card import Card
 from dendropy_bipart.scoring.scorer import Scorer
+
+from .. import cupy_on_host
 
 TREE = np.array([[[0, 1], [3, 2]]], np.int32)
 
 
 def refusal():
     with pytest.raises(bp.InputError, match="or give --device cpu") as caught:
-        Scorer(np.zeros((3, 1)), device="gpu").log_cm(TREE)
+        Scorer(np.zeros((3, 1)), card=Card()).log_cm(TREE)
     return str(caught.value)
 
 
@@ -30,7 +34,7 @@ def failing(message):
 
 
 def test_ranks_take_gpus_in_turn(stand_in):
-    scorers = [Scorer(np.zeros((3, 1)), device="gpu", local_rank=rank, local_size=3) for rank in range(3)]
+    scorers = [Scorer(np.zeros((3, 1)), card=Card(rank, 3)) for rank in range(3)]
     assert [scorer.device[-1] for scorer in scorers] == ["0", "1", "0"]
     assert scorers[1].log_cm(TREE) == pytest.approx([np.log(6 / 8)])
 
@@ -69,6 +73,36 @@ def test_an_error_names_its_cause(stand_in, monkeypatch, name, replacement, word
 def test_an_old_card_is_refused(stand_in, monkeypatch, major, words):
     monkeypatch.setitem(stand_in.PROPERTIES, "major", major)
     assert words in refusal()
+
+
+def chosen(core_seconds, **team):
+    ranks = Team(4)
+    vars(ranks).update(team)
+    return choose_scorer(np.zeros((3, 1)), "auto", ranks, core_seconds).device
+
+
+def test_auto_takes_a_card_for_a_long_run_only(stand_in):
+    assert (chosen(9), chosen(7)) == ("GPU stand-in 0", "the CPU")
+
+
+@pytest.mark.parametrize(
+    ("name", "replacement"),
+    [
+        ("cuda.runtime.driverGetVersion", lambda: 0),
+        ("RawModule", failing("no CUDA headers")),
+        ("Device.mem_info", (10**7, 10**8)),
+        ("PROPERTIES", cupy_on_host.PROPERTIES | {"singleToDoublePrecisionPerfRatio": 32}),
+    ],
+)
+def test_auto_passes_over_a_card_that_is_broken_or_busy_or_slow(stand_in, monkeypatch, name, replacement):
+    monkeypatch.setattr(f"{stand_in.__name__}.{name}", replacement)
+    assert chosen(100) == "the CPU"
+
+
+def test_auto_takes_cards_only_if_every_rank_has_its_own(stand_in):
+    assert chosen(100, local_rank=1, local_size=2) == "GPU stand-in 1"
+    assert chosen(100, local_size=3) == "the CPU"
+    assert chosen(100, reduce=lambda mine, combine: combine(mine, False)) == "the CPU"
 
 
 def test_a_run_gives_the_card_two_large_batches_at_once_and_no_neighbours(stand_in, monkeypatch):

@@ -61,28 +61,28 @@ def test_neighbours_are_the_trees_that_differ_in_one_clade():
 
 
 @pytest.mark.parametrize(("n", "m", "spread"), [(2, 3, 1), (3, 3, 1), (7, 70, 30), (7, 40, 1e4), (37, 33, 2)])
-def test_neighbours_are_scored_and_identified_from_their_parent(device, n, m, spread):
+def test_neighbours_are_scored_and_identified_from_their_parent(card, n, m, spread):
     rng = np.random.default_rng(n)
     log_odds = rng.normal(0, spread, (n, m))[:, rng.integers(m, size=3 * m)]
     if spread > 1000:
         log_odds[:, 0] = np.inf, np.inf, *[-np.inf] * 3, 0, 0
     trees = draw_trees(new_generator(n), new_cells(log_odds), 12)[0]
     parents, moves = np.indices((12, neighbour_count(n))).reshape(2, -1)
-    built, found = neighbours(trees, parents, moves), Scorer(log_odds, device=device).around(trees)
+    built, found = neighbours(trees, parents, moves), Scorer(log_odds, card=card).around(trees)
     np.testing.assert_allclose(found.ravel(), Scorer(log_odds).log_cm(built), rtol=1e-12)
     np.testing.assert_array_equal(neighbour_hashes(trees, parents, moves), tree_hashes(built))
     assert (0 < np.isinf(found).sum() < found.size) == (spread > 1000)
 
 
 @pytest.mark.parametrize("scale", [1, 110, 1000])
-def test_many_columns_that_occur_equally_often(device, scale):
+def test_many_columns_that_occur_equally_often(card, scale):
     """A GPU multiplies such columns before it takes a log. At the middle scale that product would underflow."""
     rng = np.random.default_rng(scale)
     log_odds = rng.uniform(0.9, 1, (12, 700)) * rng.permuted(np.tile([[1], [-1]], (6, 700)), axis=0) * scale
     log_odds = np.hstack([log_odds, log_odds[:, :300]])
     trees, scorer = (
         np.array([merges_of(random_tree(12, seed)) for seed in range(3)]),
-        Scorer(log_odds, device=device),
+        Scorer(log_odds, card=card),
     )
     built = neighbours(trees, *np.indices((3, neighbour_count(12))).reshape(2, -1))
     expected = []
@@ -98,18 +98,18 @@ def test_many_columns_that_occur_equally_often(device, scale):
     "device", ["cuda on the host", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
 )
 @pytest.mark.parametrize(("n", "m", "spread"), [(1, 2, 1), (2, 2, 1), (12, 5, 0), (9, 75, 3), (35, 20, 3)])
-def test_a_gpu_draws_the_same_trees(device, n, m, spread):
+def test_a_gpu_draws_the_same_trees(card, n, m, spread):
     rng = np.random.default_rng(n)
     log_odds = rng.normal(0, spread, (n, m))[:, rng.integers(m, size=3 * m)]
     cells = new_cells(log_odds)
     uniforms = draw_uniforms(new_generator(n), cells, 200 // n)
-    found, wanted = Scorer(log_odds, device=device).merger(cells)(uniforms), merge_clusters(cells, uniforms)
+    found, wanted = Scorer(log_odds, card=card).merger(cells)(uniforms), merge_clusters(cells, uniforms)
     np.testing.assert_array_equal(found.rows, wanted.rows)
     np.testing.assert_allclose(found.steps, wanted.steps, rtol=1e-10)
 
 
 @pytest.mark.parametrize(("n", "m", "keep"), [(1, 3, 1), (2, 3, 1), (6, 5, 1), (9, 70, 0.6), (24, 33, 1)])
-def test_against_the_tensor_form(device, n, m, keep):
+def test_against_the_tensor_form(card, n, m, keep):
     rng = np.random.default_rng(n)
     p = rng.uniform(0.02, 0.98, (n, m))[:, rng.integers(m, size=m + 10)]
     trees, offsets = [random_tree(n, seed, keep) for seed in range(40)], rng.normal(size=40)
@@ -122,7 +122,7 @@ def test_against_the_tensor_form(device, n, m, keep):
         f[index] = (asked[:, None] == matrix).all(axis=2) @ w / w.sum(axis=0)
         support[index] = -np.expm1(np.log1p(-f[index]).sum(axis=1))
     weights = np.exp(log_cm + offsets - (log_cm + offsets).max())
-    found = Scorer(np.log(p / (1 - p)), device=device).averager(CellSets.from_rows(asked))(
+    found = Scorer(np.log(p / (1 - p)), card=card).averager(CellSets.from_rows(asked))(
         np.array([merges_of(t) for t in trees]), offsets
     )
     np.testing.assert_allclose(found.log_cm, log_cm, rtol=1e-10, atol=1e-13)
@@ -133,14 +133,14 @@ def test_against_the_tensor_form(device, n, m, keep):
     )
 
 
-def test_extreme_odds_and_certain_entries(device):
+def test_extreme_odds_and_certain_entries(card):
     rng = np.random.default_rng(0)
     log_odds = rng.normal(size=(5, 6)) * [1, 1, 200, 1e4, 1e4, 1]
     log_odds[:3, 5] = np.inf, np.inf, -np.inf
     w, trees = literal.precise_weights(log_odds), literal.lineage_trees(5)
     cm = [literal.consistent(w, tree, range(6)) for tree in trees]
     merges = np.array([merges_of(Clades.from_sets(as_sets(tree, 5))) for tree in trees])
-    found = Scorer(log_odds, device=device).averager(as_sets(w, 5))(merges, np.zeros(len(trees)))
+    found = Scorer(log_odds, card=card).averager(as_sets(w, 5))(merges, np.zeros(len(trees)))
     assert 0 < cm.count(0) < len(cm)
     np.testing.assert_allclose(found.log_cm, [float(mpmath.log(value)) for value in cm], rtol=1e-12)
     for row, clade in enumerate(w):
@@ -154,7 +154,7 @@ def test_extreme_odds_and_certain_entries(device):
         np.testing.assert_allclose(found.probability[row], np.array(f, float), rtol=1e-10, atol=1e-200)
 
 
-def test_5000_cells(device):
+def test_5000_cells(card):
     log_odds = bp.simulate(5000, 6, fp=0.001, fn=0.2, seed=1).genotypes.log_odds
     trees = [
         random_tree(5000, 1),
@@ -168,7 +168,7 @@ def test_5000_cells(device):
             running[tree.start + tree.size] - running[tree.start], axis=0, initial=0
         )
         expected.append(float(log_sums.sum() - np.logaddexp(0, log_odds).sum()))
-    found = Scorer(log_odds, device=device).log_cm(np.array([merges_of(tree) for tree in trees]))
+    found = Scorer(log_odds, card=card).log_cm(np.array([merges_of(tree) for tree in trees]))
     np.testing.assert_allclose(found, expected, rtol=1e-10)
 
 

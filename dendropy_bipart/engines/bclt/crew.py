@@ -9,16 +9,17 @@ from ...kernels.arrays import Floats
 from ...kernels.rng import new_generator
 from ...runtime.control import Control
 from ...runtime.parallel import Team
-from ...runtime.settings import Device, Settings, Weighting
+from ...runtime.settings import Settings, Weighting
 from ...scoring.card import STREAMS
 from ...scoring.draw import draw_uniforms, new_cells, trees_of
 from ...scoring.merges import Merges
 from ...scoring.neighbours import neighbours
-from ...scoring.scorer import Scorer
 from ...scoring.search import climb
+from .device import choose_scorer
 from .weighted_trees import TAIL, WeightedTrees, heaviest
 
 PARTS = {Weighting.DISTINCT: 2, Weighting.IMPORTANCE: 8}
+_SAMPLES = {Weighting.DISTINCT: 1000, Weighting.IMPORTANCE: 100_000}
 _CHUNK_NANOSECONDS, _GPU_BATCH_NANOSECONDS = 5e7, 5e12
 """Nominal work on one core."""
 _CLIMBING_CHUNKS = 5
@@ -36,20 +37,16 @@ class Crew:
 
     def __init__(self, log_odds: Floats, settings: Settings, team: Team, control: Control) -> None:
         self._team, self._control, self._weights = team, control, Weighting(settings.weights)
-        self.scorer = Scorer(
-            log_odds,
-            device=settings.device,
-            threads=1,
-            local_rank=team.local_rank,
-            local_size=team.local_size,
-        )
         self._cells, self._climbs = new_cells(log_odds), self._weights == Weighting.DISTINCT
-        self._merge_clusters = self.scorer.merger(self._cells)
         n_cells, width = self._cells.profiles.shape
         nanoseconds = (1000 + 0.2 * n_cells**2 * (n_cells + width)) * (50 if self._climbs else 1)
+        self.threads = team.threads
+        self.samples = settings.samples or _SAMPLES[self._weights]
+        self.scorer = choose_scorer(log_odds, settings.device, team, self.samples * nanoseconds / 1e9)
+        self._merge_clusters = self.scorer.merger(self._cells)
         self._chunk_size = int(np.clip(_CHUNK_NANOSECONDS / nanoseconds, 2, 50 if self._climbs else 10_000))
         self._workers, self._batch_chunks = team.workers, _CLIMBING_CHUNKS if self._climbs else 1
-        if settings.device == Device.GPU:
+        if self.scorer.on_gpu:
             trees = min(self.scorer.batch_size, _GPU_BATCH_NANOSECONDS / nanoseconds)
             self._workers, self._batch_chunks = STREAMS * team.size, 1 + int(trees) // self._chunk_size
         self.round_size = self._workers * self._batch_chunks * self._chunk_size

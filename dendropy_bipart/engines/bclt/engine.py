@@ -14,13 +14,13 @@ from ...model.cell_sets import CellSets
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings, Weighting
+from ...scoring.scorer import Scorer
 from ...scoring.search import expand_neighbours
 from .crew import PARTS, Crew
 from .result import TreePosterior
 from .weighted_trees import TAIL, WeightedTrees, heaviest
 
 MAX_CELLS = 5000
-_SAMPLES = {Weighting.DISTINCT: 1000, Weighting.IMPORTANCE: 100_000}
 _ROUND_SECONDS = 0.5
 _PARETO_K, _EFFECTIVE_SIZE = 0.7, 100
 _FAULTS = {
@@ -65,7 +65,7 @@ class _Source:
     def __init__(self, log_odds: Floats, settings: Settings, crew: Crew, control: Control) -> None:
         self.log_odds, self.settings, self.crew, self.control = log_odds, settings, crew, control
         self._weighting, n_cells = Weighting(settings.weights), len(log_odds)
-        self._wanted = settings.samples or _SAMPLES[self._weighting]
+        self._wanted = crew.samples
         self.most_trees = min(5e6, min(memory_bytes() / 8, 1e9) / (8 * n_cells + 100))
 
     def first_trees(self) -> WeightedTrees:
@@ -121,7 +121,9 @@ class _Source:
             device=self.crew.scorer.device,
             fault=fault,
         )
-        posterior.scorer = self.crew.scorer
+        # The crew's scorer has one thread, as many threads call it.
+        scorer, threads = self.crew.scorer, self.crew.threads
+        posterior.scorer = scorer if scorer.on_gpu else Scorer(self.log_odds, threads=threads)
         return posterior
 
 

@@ -82,9 +82,9 @@ __device__ inline Pack by_column(const Odds& odds, const double* numbers, int co
 }
 
 __device__ inline Pack cell_odds(const Odds& odds, int cell, int column) {
-    const double* first = odds.cells + ((long long)(column / WARP) * odds.n_cells + cell) * WARP + column % WARP;
+    const double* first = odds.cells + (long long)(column / TILE) * odds.n_cells * TILE + column % TILE + cell * TILE;
     Pack pack;
-    EACH(k, PACK) pack.of[k] = fetch(first, (long long)odds.n_cells * odds.width, k * odds.n_cells * WARP);
+    EACH(k, PACK) pack.of[k] = fetch(first, (long long)odds.n_cells * odds.width, k * WARP);
     return pack;
 }
 

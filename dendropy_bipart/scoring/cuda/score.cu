@@ -1,19 +1,36 @@
 // Scoring trees, and averaging over them. A warp takes a tree.
 
+// Writes to a thread's own array go through to the cache that the whole card shares, which limits this kernel.
+// Most entries are taken back before another comes, so the newest stays in registers.
+struct Stack {
+    Pack *older, newest;
+    bool holds;
+
+    __device__ void push(const Pack& entry) {
+        if (holds) *older++ = newest;
+        newest = entry, holds = true;
+    }
+    __device__ Pack pop() {
+        if (!holds) newest = *--older;
+        holds = false;
+        return newest;
+    }
+};
+
 // s over the unit. A clade's odds are the product of its children's.
 __device__ inline Pack tree_sums(const int* __restrict__ rows, const Odds& odds, int column) {
     const int n_cells = odds.n_cells;
-    Pack stack[STACK_DEPTH], total = by_column(odds, odds.trivial, column), top = total;
-    int depth = 0;
+    Pack room[STACK_DEPTH], total = by_column(odds, odds.trivial, column), top = total;
+    Stack stack = {room};
     for (int row = 0; row < n_cells - 1; row++) {
         const int first = rows[2 * row], marked = rows[2 * row + 1], second = marked < 0 ? ~marked : marked;
         if (first < n_cells) {
-            if (row) stack[depth++] = top;
+            if (row) stack.push(top);
             top = times(cell_odds(odds, first, column), cell_odds(odds, second, column));
         } else if (second < n_cells) {
             top = times(top, cell_odds(odds, second, column));
         } else {
-            top = times(top, stack[--depth]);
+            top = times(top, stack.pop());
         }
         if (marked >= 0) EACH(k, PACK) total.of[k] = plus(total.of[k], top.of[k]);
     }
