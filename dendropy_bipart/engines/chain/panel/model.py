@@ -30,8 +30,8 @@ from .sweep import advance, new_workspace
 _FEWEST_CELLS = 16
 _SEARCHED_CELLS = 3000
 """A sweep of fewer cells is repeated, until it has cost as much as one of so many."""
-_MANY_CELLS = 500
-"""From so many on it pays to sum them all out."""
+_FEW_CELLS, _MANY_CELLS = 300, 500
+"""From the second on it pays to sum them all out."""
 _STEPS, _PASSES = 32, 4
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
@@ -130,7 +130,10 @@ class PanelModel(LearnedSampler):
         attempts = min(data.n_mutations, 6 + data.n_mutations / 6 + 3000 / data.n_cells)
         mixes["origins"], mixes["companies"] = 0.6 * attempts, 0.7 * attempts
         mixes["sites"] = 0.3 * attempts * (data.n_deletions > 0)
-        mixes["ridges"], mixes["qualities"], mixes["rates"] = np.multiply((1.0, 0.3, 0.4), data.learns_rates)
+        # Among few cells, the moves that pass over them all cost little beside the others.
+        few = min(1.0, _FEW_CELLS / data.n_cells)
+        amounts = np.multiply((1.0, 0.5 + few, 0.4 + 0.5 * few), data.learns_rates)
+        mixes["ridges"], mixes["qualities"], mixes["rates"] = amounts
         mixes["trunk"] = 0.3 * data.learns_rates
         if self._sums_cells:
             mixes["summed"], mixes["ladder"] = _STEPS, _PASSES

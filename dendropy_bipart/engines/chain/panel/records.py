@@ -14,10 +14,7 @@ MIX = np.dtype(
         ("companies", float),
         ("sites", float),
         ("ridges", float),  # The share of the ridges that it takes.
-        (
-            "qualities",
-            float,
-        ),  # The greatest share of the cells that change their rates along with their nodes.
+        ("qualities", float),  # How often a cell with a large effect draws its effects along with its node.
         ("trunk", float),  # The share of the sweeps that try a mutation between the trunk and the strays.
         ("rates", float),
         ("concentrations", float),

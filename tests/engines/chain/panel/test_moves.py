@@ -98,8 +98,13 @@ def general():
 
 @pytest.mark.parametrize(
     "amounts",
-    [{}, {"trunk": 1, "origins": 0.1}, {"summed": 6, "ladder": 2, "in_place": 0, "trunk": 0, "rates": 0}],
-    ids=["in place", "trunk", "summed"],
+    [
+        {},
+        {"trunk": 1, "origins": 0.1},
+        {"qualities": 3, "rates": 0.3},
+        {"summed": 6, "ladder": 2, "in_place": 0, "trunk": 0, "rates": 0},
+    ],
+    ids=["in place", "trunk", "qualities", "summed"],
 )
 def test_with_learned_rates_it_agrees_with_the_general_sampler(general, amounts):
     assert largest_gap(general, batch_means(PanelModel, soft_panel(), 80_000, **amounts)) < 4.5
