@@ -12,18 +12,23 @@ from ....kernels.variates import normal
 from .priors import INNER, LEAF, STRAY, TRUNK, log_concentration_prior
 from .tumour import Tumour, copy, count_leaves, kind_of
 
+_MOST_FACTORS = 20
+"""Up to so many, a product is quicker than the gamma function."""
+
 
 class Occupancy(NamedTuple):
     """The origins that have mutations."""
 
     kinds: Ints
     counts: Ints
-    saved: Floats
+    tried: Floats
+    logs: Floats
+    """By kind, for the present concentrations and for those that are tried."""
 
 
 def new_occupancy(n_origins: int) -> Occupancy:
     kinds, counts = np.zeros((2, n_origins), np.int64)
-    return Occupancy(kinds, counts, np.zeros(4))
+    return Occupancy(kinds, counts, np.zeros(4), np.zeros((2, 4)))
 
 
 @inline
@@ -35,15 +40,19 @@ def log_normaliser(concentrations: Floats, n_leaves: int, n_mutations: int) -> f
 
 
 @routine
-def _log_target(concentrations: Floats, n_leaves: int, occupancy: Occupancy, n_occupied: int) -> float:
-    total = log_normaliser(concentrations, n_leaves, occupancy.counts[:n_occupied].sum())
-    for kind in range(4):
-        concentration, occupied = concentrations[kind], 0
-        for index in range(n_occupied):
-            if occupancy.kinds[index] == kind:
-                total, occupied = total + math.lgamma(concentration + occupancy.counts[index]), occupied + 1
-        total += log_concentration_prior(kind, concentration) - occupied * math.lgamma(concentration)
-    return total
+def _log_kind(kind: int, concentration: float, occupancy: Occupancy, n_occupied: int) -> float:
+    """The prior of one concentration, times a (a + 1) ... (a + k - 1) for each origin of its kind."""
+    total, product = log_concentration_prior(kind, concentration), 1.0
+    for index in range(n_occupied):
+        count = occupancy.counts[index] * (occupancy.kinds[index] == kind)
+        if count > _MOST_FACTORS:
+            total += math.lgamma(concentration + count) - math.lgamma(concentration)
+            continue
+        for step in range(count):
+            product *= concentration + step
+        if not 1e-100 < product < 1e100:
+            total, product = total + math.log(product), 1.0
+    return total + math.log(product)
 
 
 @routine
@@ -51,20 +60,26 @@ def scale_concentrations(
     rng: Generator, concentrations: Floats, n_leaves: int, occupancy: Occupancy, n_occupied: int
 ) -> None:
     """Each in turn, and then all together."""
-    current = _log_target(concentrations, n_leaves, occupancy, n_occupied)
+    n_mutations, tried = occupancy.counts[:n_occupied].sum(), occupancy.tried
+    logs, tried_logs = occupancy.logs[0], occupancy.logs[1]
+    for kind in range(4):
+        logs[kind] = _log_kind(kind, concentrations[kind], occupancy, n_occupied)
+    current = logs.sum() + log_normaliser(concentrations, n_leaves, n_mutations)
     for chosen in range(5):
         information = 0.4
         for kind in occupancy.kinds[:n_occupied]:
             information += 0.3 if chosen == 4 else kind == chosen
         factor = math.exp(2 * normal(rng) / math.sqrt(information))
-        copy(concentrations, occupancy.saved)
         for kind in range(4):
-            concentrations[kind] *= factor if chosen in (kind, 4) else 1.0
-        proposed = _log_target(concentrations, n_leaves, occupancy, n_occupied)
+            tried[kind], tried_logs[kind] = concentrations[kind], logs[kind]
+            if chosen in (kind, 4):
+                tried[kind] *= factor
+                tried_logs[kind] = _log_kind(kind, tried[kind], occupancy, n_occupied)
+        proposed = tried_logs.sum() + log_normaliser(tried, n_leaves, n_mutations)
         if accept(rng, proposed - current):
             current = proposed
-        else:
-            copy(occupancy.saved, concentrations)
+            copy(tried, concentrations)
+            copy(tried_logs, logs)
 
 
 @routine

@@ -141,12 +141,17 @@ def sweep(
 
     for _ in range(rounded(rng, mix.concentrations)):
         move_concentrations(rng, tumour, space.occupancy)
-    count_classes(tumour, listing)
-    for _ in range(rounded(rng, mix.outliers)):
+    n_outliers, n_dropouts, n_rounds = (
+        rounded(rng, mix.outliers),
+        rounded(rng, mix.dropouts),
+        rounded(rng, mix.effects),
+    )
+    if n_outliers or n_dropouts or n_rounds or weighs:
+        count_classes(tumour, listing)
+    for _ in range(n_outliers):
         move_outlier(rng, tumour, data, inverse_temperature, errors, listing, space.grids, space.outliers)
-    for _ in range(rounded(rng, mix.dropouts)):
+    for _ in range(n_dropouts):
         move_dropouts(rng, tumour, data, inverse_temperature, errors, listing, space.grids)
-    n_rounds = rounded(rng, mix.effects)
     if n_rounds:
         fill_agreement(tumour, data, errors)
     for _ in range(n_rounds):

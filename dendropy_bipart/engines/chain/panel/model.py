@@ -124,20 +124,19 @@ class PanelModel(LearnedSampler):
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         data, mixes = self._data, np.zeros(1, MIX)
         mixes["in_place"], mixes["cells"], mixes["doublets"] = 1, 2, data.has_doublets
-        mixes["concentrations"] = 4
         mixes["nodes"] = 40 + data.n_cells * data.n_mutations / 1000
         # With many mutations to a clone, few of them are in doubt.
         attempts = min(data.n_mutations, 6 + data.n_mutations / 6 + 3000 / data.n_cells)
         mixes["origins"], mixes["companies"] = 0.6 * attempts, 0.7 * attempts
         mixes["sites"] = 0.3 * attempts * (data.n_deletions > 0)
         # Among few cells, the moves that pass over them all cost little beside the others.
-        few = min(1.0, _FEW_CELLS / data.n_cells)
-        amounts = np.multiply((1.0, 0.5 + few, 0.4 + 0.5 * few), data.learns_rates)
+        few = _FEW_CELLS / max(data.n_cells, _FEW_CELLS / 6)
+        amounts = np.multiply((1.0, 0.5 + min(few, 1), 0.4 + few / 2), data.learns_rates)
         mixes["ridges"], mixes["qualities"], mixes["rates"] = amounts
-        mixes["trunk"] = 0.3 * data.learns_rates
+        mixes["trunk"], mixes["concentrations"] = 0.3 * data.learns_rates, max(4 - 2 * amounts[2], 1)
         if self._sums_cells:
             mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
-            mixes["in_place"] = 0.05
+            mixes["in_place"], mixes["concentrations"] = 0.05, 4
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
 
@@ -151,7 +150,7 @@ class PanelModel(LearnedSampler):
             self._samples[thread] = rows, data, Reference(new_workspace(data.value))
         return self._samples[thread]
 
-    def sampling_mixes(self, mixes: Records) -> Records:
+    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 from ....kernels.arrays import Floats, Indices, Records
 from ....kernels.jit import kernel, routine
 from ....kernels.rng import Generator, below, uniform
-from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrations
-from ..learned.priors import STRAY
+from ..learned.concentrations import Occupancy, new_occupancy
 from ..learned.records import Output
 from ..resolving import NONE
 from ..summed.move import SummedScratch, move_summed, new_summed_scratch
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
-from .clones import kind_of
+from .concentrations import move_concentrations
 from .data import PanelData
 from .entries import (
     Entries,
@@ -25,6 +24,7 @@ from .entries import (
 )
 from .gains import sort_cells
 from .groups import Groups, move_nodes, new_groups
+from .inherited import InheritedScratch, move_inherited, new_inherited_scratch
 from .marks import COMPANY, ORIGIN, SITE, MarkScratch, draw_stray_effects, move_marks, new_mark_scratch
 from .panel import Panel, load_panel, new_panel, save_panel
 from .prior import Prior, fill_listing, fill_rising, new_prior
@@ -48,6 +48,7 @@ class Workspace(NamedTuple):
     marks: MarkScratch
     ridges: RidgeScratch
     rates: RateScratch
+    inherited: InheritedScratch
     summed: SummedScratch
     occupancy: Occupancy
 
@@ -65,20 +66,10 @@ def new_workspace(data: PanelData) -> Workspace:
         marks=new_mark_scratch(data, panel.clones),
         ridges=new_ridge_scratch(data, panel),
         rates=new_rate_scratch(data),
+        inherited=new_inherited_scratch(data),
         summed=new_summed_scratch(data, panel),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
-
-
-@routine
-def _move_concentrations(rng: Generator, panel: Panel, occupancy: Occupancy) -> None:
-    clones, count = panel.clones, 0
-    for node in clones.order[: clones.n_nodes[0]]:
-        occupancy.kinds[count], occupancy.counts[count] = kind_of(clones, node), clones.n_mutations[node]
-        count += clones.n_mutations[node] > 0
-    occupancy.kinds[count], occupancy.counts[count] = STRAY, clones.n_mutations[NONE]
-    count += clones.n_mutations[NONE] > 0
-    scale_concentrations(rng, panel.concentrations, clones.size[clones.order[0]], occupancy, count)
 
 
 @routine
@@ -96,8 +87,12 @@ def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> N
     if uniform(rng) < mix.trunk:
         move_trunk(rng, panel, data, prior, entries, space.rates)
     for _ in range(rounded(rng, mix.concentrations)):
-        _move_concentrations(rng, panel, space.occupancy)
+        move_concentrations(rng, panel, space.occupancy)
     for _ in range(rounded(rng, mix.rates)):
+        if mix.trunk:
+            move_inherited(
+                rng, panel, data, prior, entries, mix.concentrations > 0, space.occupancy, space.inherited
+            )
         move_rates(rng, panel, data, prior, entries, space.rates)
     for mutation in range(data.n_mutations):
         if panel.clones.place[mutation] == NONE:

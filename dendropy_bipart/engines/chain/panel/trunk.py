@@ -24,7 +24,7 @@ from .rates import RateScratch, log_likelihood, moments
 
 
 @inline
-def _fit_effect(panel: Panel, data: PanelData, mutation: int) -> tuple[float, float]:
+def fit_effect(panel: Panel, data: PanelData, mutation: int) -> tuple[float, float]:
     """The mean and standard deviation of a proposal for the mutation's effect on fn, if it is on the trunk."""
     error = 0.01 + 1.5 * data.call_errors[mutation] + 0.05 * panel.spreads[FN, CELL] ** 2
     variance = 1 / (1 / error**2 + 1 / panel.spreads[FN, MUTATION] ** 2)
@@ -32,7 +32,15 @@ def _fit_effect(panel: Panel, data: PanelData, mutation: int) -> tuple[float, fl
 
 
 @routine
-def _refresh_entries(panel: Panel, data: PanelData, entries: Entries) -> None:
+def log_underrating(panel: Panel, data: PanelData, mutation: int) -> float:
+    """The prior of the mutation's effect on fn, over its density under that proposal."""
+    effect, spread = panel.mutation_effects[FN, mutation], panel.spreads[FN, MUTATION]
+    centre, deviation = fit_effect(panel, data, mutation)
+    return math.log(deviation / spread) + (((effect - centre) / deviation) ** 2 - (effect / spread) ** 2) / 2
+
+
+@routine
+def refresh_entries(panel: Panel, data: PanelData, entries: Entries) -> None:
     refresh(panel.clones)
     list_on_tree(panel.clones, entries)
     fill_genotypes(panel, entries)
@@ -49,15 +57,7 @@ def _log_target(
     total = log_likelihood(panel, data, prior, entries, scratch) - math.log(counts[clones.place[mutation]])
     total += prior.log_rising[TRUNK, counts[clones.order[0]]] + prior.log_rising[STRAY, counts[NONE]]
     total -= moments(panel, data, entries, FN, CELL)[2] / (2 * panel.spreads[FN, CELL] ** 2)
-    if clones.place[mutation] == NONE:
-        return total
-    effect, spread = panel.mutation_effects[FN, mutation], panel.spreads[FN, MUTATION]
-    centre, deviation = _fit_effect(panel, data, mutation)
-    return (
-        total
-        + math.log(deviation / spread)
-        + (((effect - centre) / deviation) ** 2 - (effect / spread) ** 2) / 2
-    )
+    return total if clones.place[mutation] == NONE else total + log_underrating(panel, data, mutation)
 
 
 @routine
@@ -77,17 +77,17 @@ def move_trunk(
     copy(panel.parameters, scratch.saved.parameters)
     for row in range(2):
         if row:
-            centre, deviation = _fit_effect(panel, data, mutation)
+            centre, deviation = fit_effect(panel, data, mutation)
             clones.place[mutation], panel.mutation_effects[FN, mutation] = (
                 new,
                 centre + deviation * normal(rng),
             )
-            _refresh_entries(panel, data, entries)
+            refresh_entries(panel, data, entries)
         fit_cells(panel, data, entries, scratch.fit)
         approximate(data.centres[FN], panel.spreads[FN, CELL], row, scratch.fit.fn)
     log_jacobian = carry_effects(panel.cell_effects[FN, : data.n_cells], scratch.fit.fn)
     if not accept(rng, _log_target(panel, data, prior, entries, mutation, scratch) + log_jacobian - before):
         clones.place[mutation] = old
         copy(scratch.saved.parameters, panel.parameters)
-        _refresh_entries(panel, data, entries)
+        refresh_entries(panel, data, entries)
         fill_cell_odds(panel, entries)
