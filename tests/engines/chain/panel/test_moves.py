@@ -24,6 +24,9 @@ MIXES = {
     "cells and nodes": HELP | {"cells": 1, "nodes": 8},
     "summed": {"in_place": 1, "sites": 0.3, "cells": 0.1, "summed": 3, "ladder": 2},
 }
+SUMMED = {"summed": 6, "ladder": 2, "in_place": 0.05, "concentrations": 4}
+SUMMED |= dict.fromkeys(("origins", "qualities", "trunk", "rates"), 0)
+"""As for thousands of cells. With no move in place, rare states would last for longer than a batch."""
 BATCHES = 40
 
 
@@ -102,7 +105,7 @@ def general():
         {},
         {"trunk": 1, "origins": 0.1},
         {"qualities": 3, "rates": 0.3},
-        {"summed": 6, "ladder": 2, "in_place": 0, "trunk": 0, "rates": 0},
+        SUMMED,
     ],
     ids=["in place", "trunk", "qualities", "summed"],
 )
