@@ -101,8 +101,8 @@ class Model(Protocol):
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         """Each level's mix of moves, from all runs' tallies; with None, the first mix of one level."""
 
-    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
-        """From those that warm-up ended with, and from a replica of each run."""
+    def sampling_mixes(self, mixes: Records) -> Records:
+        """From those that warm-up ended with."""
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         """Sweep `run` in place. Returns the states to keep, and their log weights."""

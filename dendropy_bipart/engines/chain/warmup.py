@@ -106,7 +106,7 @@ class WarmUp:
 
     def _begin_sampling(self, chain: Chain) -> None:
         chain.begin(SAMPLE, 0)
-        chain.mixes = self._model.sampling_mixes(chain.mixes, chain.replicas[:, 0])
+        chain.mixes = self._model.sampling_mixes(chain.mixes)
         chain.packing = self._model.packing(chain.replicas[:, 0])
 
     def explore(self, chain: Chain) -> None:

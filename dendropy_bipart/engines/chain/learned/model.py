@@ -17,9 +17,9 @@ from .records import MIX, TRACE, Output
 from .result import LearnedPosterior
 from .sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes
 from .sweep import advance, new_workspace
-from .tumour import SPREADS, new_tumour
+from .tumour import new_tumour
 
-_FEW_CELLS, _FEW_MUTATIONS, _WIDE_SPREAD = 70, 60, 0.4
+_FEW_CELLS, _FEW_MUTATIONS = 70, 60
 _SETTLING_DEPTH, _LEAST_SEARCH = 250, 0.25
 """Beyond so many mutations to a cell the tree moves less often, but in warm-up at least this share as often."""
 
@@ -109,11 +109,8 @@ class LearnedModel(LearnedSampler):
         """With thousands of mutations to a cell, all but a few light branches are beyond doubt."""
         return float(np.clip(_SETTLING_DEPTH * self._data.n_cells / self._data.n_mutations, 0.04, 1))
 
-    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
-        """Once the tree is found, a sweep does less of what it takes to find it.
-
-        Among many cells, effects whose spreads are all narrow hold nothing fast, and small clades get their time.
-        """
+    def sampling_mixes(self, mixes: Records) -> Records:
+        """Once the tree is found, a sweep does less of what it takes to find it."""
         lighter, searched = mixes.copy(), max(self._unsettled, _LEAST_SEARCH)
         for move in ("cells", "clades", "regions", "urn"):
             lighter[move] *= self._unsettled / searched
@@ -123,11 +120,6 @@ class LearnedModel(LearnedSampler):
             lighter[move] *= self._unsettled**0.3
         for move in ("clades", "subclones", "regions"):
             lighter[move] *= self._rest**0.5
-        widest = replicas["parameters"][:, SPREADS].mean(axis=0).max()
-        sway = float(np.clip(widest / _WIDE_SPREAD, self._rest, 1))
-        lighter["clades"] /= sway
-        for move in ("effects", "outliers", "dropouts"):
-            lighter[move] *= sway
         lighter["interchanges"] *= self._unsettled < 1
         return lighter
 

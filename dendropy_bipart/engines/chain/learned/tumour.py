@@ -19,9 +19,6 @@ from ..state import Tree, load_state, new_tree, save_state
 from .data import Data
 from .priors import INNER, LEAF, TRUNK
 
-SPREADS = slice(2, 6)
-"""Where they are among the parameters."""
-
 
 class Tumour(NamedTuple):
     tree: Tree

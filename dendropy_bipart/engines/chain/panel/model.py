@@ -150,7 +150,7 @@ class PanelModel(LearnedSampler):
             self._samples[thread] = rows, data, Reference(new_workspace(data.value))
         return self._samples[thread]
 
-    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
+    def sampling_mixes(self, mixes: Records) -> Records:
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

@@ -80,7 +80,7 @@ class PublishedModel:
     def prepare_jumps(self, explored: Indices) -> None:
         self._rivals = find_rivals(explored, self._n_cells, self._nowhere)
 
-    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
+    def sampling_mixes(self, mixes: Records) -> Records:
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Indices, Floats]:
