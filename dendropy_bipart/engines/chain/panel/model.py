@@ -30,8 +30,10 @@ from .sweep import advance, new_workspace
 _FEWEST_CELLS = 16
 _SEARCHED_CELLS = 3000
 """A sweep of fewer cells is repeated, until it has cost as much as one of so many."""
-_FEW_CELLS, _MANY_CELLS = 300, 500
-"""From the second on it pays to sum them all out."""
+_FEW_CELLS = 300
+"""Below so many, the moves that pass over all cells cost little beside the others."""
+_MANY_CELLS = 500
+"""From so many on it pays to sum them all out."""
 _STEPS, _PASSES = 32, 4
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
@@ -129,11 +131,13 @@ class PanelModel(LearnedSampler):
         attempts = min(data.n_mutations, 6 + data.n_mutations / 6 + 3000 / data.n_cells)
         mixes["origins"], mixes["companies"] = 0.6 * attempts, 0.7 * attempts
         mixes["sites"] = 0.3 * attempts * (data.n_deletions > 0)
-        # Among few cells, the moves that pass over them all cost little beside the others.
         few = _FEW_CELLS / max(data.n_cells, _FEW_CELLS / 6)
         amounts = np.multiply((1.0, 0.5 + min(few, 1), 0.4 + few / 2), data.learns_rates)
         mixes["ridges"], mixes["qualities"], mixes["rates"] = amounts
-        mixes["trunk"], mixes["concentrations"] = 0.3 * data.learns_rates, max(4 - 2 * amounts[2], 1)
+        mixes["trunk"] = 0.3 * data.learns_rates
+        mixes["concentrations"] = np.maximum(
+            4 - 2 * mixes["rates"], 1
+        )  # Each round on the rates moves them too.
         if self._sums_cells:
             mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
             mixes["in_place"], mixes["concentrations"] = 0.05, 4
