@@ -135,9 +135,8 @@ class PanelModel(LearnedSampler):
         amounts = np.multiply((1.0, 0.5 + min(few, 1), 0.4 + few / 2), data.learns_rates)
         mixes["ridges"], mixes["qualities"], mixes["rates"] = amounts
         mixes["trunk"] = 0.3 * data.learns_rates
-        mixes["concentrations"] = np.maximum(
-            4 - 2 * mixes["rates"], 1
-        )  # Each round on the rates moves them too.
+        # Each round on the rates moves the concentrations too.
+        mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
             mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
             mixes["in_place"], mixes["concentrations"] = 0.05, 4
