@@ -72,8 +72,9 @@ class Card:
             import cupy
 
         self._cupy, count = cupy, _count_cards(cupy.cuda.runtime)
-        self._device = cupy.cuda.Device(local_rank % count)
-        properties = cupy.cuda.runtime.getDeviceProperties(self._device.id)
+        with _failing_as("CUDA cannot describe the card", "Check nvidia-smi"):
+            self._device = cupy.cuda.Device(local_rank % count)
+            properties = cupy.cuda.runtime.getDeviceProperties(self._device.id)
         self.name = f"GPU {properties['name'].decode()}"
         _check_compiler(cupy.cuda.nvrtc, self.name, 10 * properties["major"] + properties["minor"])
         self._blocks = properties["multiProcessorCount"] * _BLOCKS_PER_PROCESSOR

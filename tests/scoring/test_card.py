@@ -89,6 +89,7 @@ def test_auto_takes_a_card_for_a_long_run_only(stand_in):
     ("name", "replacement"),
     [
         ("cuda.runtime.driverGetVersion", lambda: 0),
+        ("cuda.runtime.getDeviceProperties", failing("cudaErrorUnknown")),
         ("RawModule", failing("no CUDA headers")),
         ("Device.mem_info", (10**7, 10**8)),
         ("PROPERTIES", cupy_on_host.PROPERTIES | {"singleToDoublePrecisionPerfRatio": 32}),

@@ -10,7 +10,7 @@ from ...runtime.settings import Device
 from ...scoring.card import Card
 from ...scoring.scorer import Scorer
 
-OPENING_SECONDS = 2.0
+_OPENING_SECONDS = 2.0
 """To import CuPy and open a card, with a margin. A shorter run gains nothing from one."""
 
 
@@ -18,7 +18,7 @@ def choose_scorer(log_odds: Floats, device: str, team: Team, core_seconds: float
     """Every rank calls this with the nominal work of the run, and all get the same kind of device."""
     if device == Device.GPU:
         return Scorer(log_odds, card=Card(team.local_rank, team.local_size))
-    if device == Device.AUTO and core_seconds > OPENING_SECONDS * team.workers:
+    if device == Device.AUTO and core_seconds > _OPENING_SECONDS * team.workers:
         scorer = _on_a_good_card(log_odds, team)
         if team.share(team.reduce(scorer is not None, operator.and_)) and scorer:
             return scorer
