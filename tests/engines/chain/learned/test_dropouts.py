@@ -83,7 +83,7 @@ def literal_means(model, replica, power):
 def test_the_move_samples_the_literal_posterior(power):
     model, replica = start()
     last, drawn = replica, []
-    for seed in range(8000):
+    for seed in range(14_000):
         last = run_moves(model, last, mix_of(dropouts=20), 1, seed=seed, power=power)[1]
         drawn.append(last["parameters"][[0, 3, 10 + 2 * N + 4]])
     batches = np.reshape(drawn, (40, -1, 3)).mean(axis=1)
