@@ -159,7 +159,7 @@ def gpu(options: argparse.Namespace) -> None:
 def _gpu_runs(options: argparse.Namespace) -> None:
     for weights in ("distinct", "importance"):
         run = _large_run(options, weights)
-        on_gpu, on_cpu = (run(device=device) for device in ("auto", "cpu"))
+        on_gpu, on_cpu = (run(device=device) for device in ("gpu", "cpu"))
         ours, theirs = on_gpu.provenance["seconds"], on_cpu.provenance["seconds"]
         difference = np.abs(on_gpu.values.probability.value - on_cpu.values.probability.value).max()
         print(

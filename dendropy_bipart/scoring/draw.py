@@ -15,8 +15,9 @@ from scipy.special import expit
 
 from ..kernels.arrays import Floats, Indices, Ints, aligned_zeros, distinct_columns, pad_columns
 from ..kernels.jit import inline, kernel
+from ..kernels.lanes import lane_max
 from ..kernels.rng import Generator, uniform
-from ..kernels.simd import filled, fma, load, maximum, store
+from ..kernels.simd import filled, fma, halves, load, maximum, store
 from ..kernels.wide import WIDTH, exp, lane_sum
 from .merges import Merges, OrderScratch, new_order_scratch, put_in_stack_order
 
@@ -126,7 +127,7 @@ def _draw_pair(share: float, n_pairs: int, scratch: _Scratch, step: Floats) -> i
     for row in range(n_rows):
         highest = maximum(highest, load(distances, row, WIDTH))
         lowest = maximum(lowest, 0.0 - load(distances, row, WIDTH))
-    least, greatest = -_lane_maximum(lowest, weights), _lane_maximum(highest, weights)
+    least, greatest = -lane_max(maximum(*halves(lowest))), lane_max(maximum(*halves(highest)))
     scale = SPAN / (greatest - least) if greatest - least > ALL_EQUAL * abs(least) else 0.0
     for row in range(n_rows):
         store(weights, row, exp((least - load(distances, row, WIDTH)) * scale))
@@ -145,15 +146,6 @@ def _draw_pair(share: float, n_pairs: int, scratch: _Scratch, step: Floats) -> i
         pair += 1
     step[0], step[1], step[2], step[3] = least, scale, total, distances[pair]
     return pair
-
-
-@inline
-def _lane_maximum(lanes: Floats, room: Floats) -> float:
-    store(room, 0, lanes)
-    result = room[0]
-    for lane in range(1, WIDTH):
-        result = max(result, room[lane])
-    return result
 
 
 @inline
