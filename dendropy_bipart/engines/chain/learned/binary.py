@@ -7,6 +7,7 @@ import numpy as np
 from ....kernels.arrays import Floats, Indices, Ints, Singles, aligned_zeros
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator
+from ....kernels.simd import Vector, load, where_bit
 from ....kernels.variates import log_gamma
 from ....kernels.wide import WIDTH
 from ..resolving import NONE, Polytomies, resolve
@@ -42,6 +43,12 @@ class BinaryTree(NamedTuple):
     """By position in the order, for the vector of columns in hand."""
     stray_odds: Floats
     """Of each column, against arising anywhere on the tree."""
+    last_deletion: Ints
+    """The lowest on a node's branch or above it, or `NONE`."""
+    barred: Ints
+    """By column, a bit for each deletion that lies on or under the one that takes its site. It cannot arise there."""
+    barred_lanes: Floats
+    """The same memory, for `where_bit`."""
     spare: Ints
 
 
@@ -49,6 +56,7 @@ def new_binary_tree(tumour: Tumour) -> BinaryTree:
     tree = tumour.tree
     n_nodes = 2 * tree.root + 1
     parent, left, right, order, size = np.zeros((5, n_nodes), np.int64)
+    barred = aligned_zeros(tumour.mutation_effects.shape[1])
     return BinaryTree(
         *(parent, left, right, order, size, np.arange(n_nodes), np.zeros(n_nodes)),
         log_prior=np.zeros(n_nodes),
@@ -57,6 +65,9 @@ def new_binary_tree(tumour: Tumour) -> BinaryTree:
         running=aligned_zeros((n_nodes + 1) * WIDTH),
         likelihoods=aligned_zeros(n_nodes * WIDTH, dtype=np.float32),
         stray_odds=aligned_zeros(tumour.mutation_effects.shape[1]),
+        last_deletion=np.full(n_nodes, NONE),
+        barred=barred.view(np.int64),
+        barred_lanes=barred,
         spare=np.zeros((4, n_nodes), np.int64),
     )
 
@@ -81,6 +92,12 @@ def list_nodes(binary: BinaryTree, root: int, start: int) -> int:
 @inline
 def sibling(binary: BinaryTree, node: int) -> int:
     return binary.left[binary.parent[node]] + binary.right[binary.parent[node]] - node
+
+
+@inline
+def unless_barred(binary: BinaryTree, node: int, block: int, allowed: Vector, barred: Vector) -> Vector:
+    """Choose, for a vector of columns, by whether they can arise on a node that has a `last_deletion`."""
+    return where_bit(load(binary.barred_lanes, block, WIDTH), binary.last_deletion[node], barred, allowed)
 
 
 @inline

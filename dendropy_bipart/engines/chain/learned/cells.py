@@ -12,7 +12,7 @@ from .data import Data
 from .doublets import fill_half_row, swap_halves, toggle_doublet
 from .listing import Listing
 from .placement import Placement, place
-from .tumour import Tumour, count_leaves, is_under
+from .tumour import Tumour, count_leaves, deletion_node, is_under
 
 _CHEAP_CLADE = 50
 """A clade with more leaves takes longer to sum and seldom moves, so it is tried less often."""
@@ -66,16 +66,11 @@ def _fill_clade_row(tumour: Tumour, node: int, rows: Singles, inside: Bools, row
         for block in range(len(row) // WIDTH if inside[tree.parent[leaf]] else 0):
             store(row, block, load(row, block, WIDTH) + load(rows[leaf], block, WIDTH))
     for mutation in range(n_mutations):
-        mark = n_mutations + tumour.deletion[mutation]
-        if mark == len(tree.place):
-            continue
-        origin, deleted = signed(tree.place[mutation]), signed(tree.place[mark])
-        holder = origin if is_under(tree, origin, node) else node
-        spared = not is_under(tree, deleted, node)
-        if holder != node or not spared:
+        deleted = deletion_node(tumour, mutation)
+        if is_under(tree, deleted, node):
             row[mutation] = 0.0
             for leaf in range(tree.root):
-                if is_under(tree, leaf, holder) and (spared or not is_under(tree, leaf, deleted)):
+                if is_under(tree, leaf, node) and not is_under(tree, leaf, deleted):
                     row[mutation] += rows[leaf, mutation]
 
 

@@ -233,14 +233,9 @@ def draw_deletions(
     places, n_branches, n_single = binary.origin[len(tumour.deletion) :], 0, scratch.n_single
     for position in range(n_nodes - 1, -1, -1):
         node = binary.order[position]
-        weight = (
-            max(math.exp(binary.log_weight[node]), LEAST_WEIGHT)
-            * listing.factors[listing_class(binary, node)]
-        )
-        scratch.weight[node] = scratch.weight_under[node] = weight
+        weight = max(math.exp(binary.log_weight[node]), LEAST_WEIGHT)
+        scratch.weight[node] = weight * listing.factors[listing_class(binary, node)]
         if binary.left[node] != NONE:
-            scratch.weight_under[node] += scratch.weight_under[binary.left[node]]
-            scratch.weight_under[node] += scratch.weight_under[binary.right[node]]
             n_single[node] = n_single[binary.left[node]] + n_single[binary.right[node]]
         else:
             n_single[node] = node < data.n_cells and binary.parent[node + data.n_cells] == NONE
@@ -261,15 +256,26 @@ def draw_deletions(
 
 @routine
 def erase_deleted(tumour: Tumour, binary: BinaryTree, n_nodes: int) -> None:
-    """Make the entries that are under a deletion of their site say nothing about the origin."""
-    n_mutations, sites, erased = len(tumour.deletion), binary.spare[1], 0
-    for position in range(n_nodes):
-        node = binary.order[position]
-        sites[node] = sites[binary.parent[node]] if position else 0
-        for deletion, branch in enumerate(binary.origin[n_mutations:]):
-            sites[node] |= signed(branch == node) << deletion
-        erased |= sites[node]
-    for mutation, deletion in enumerate(tumour.deletion[: n_mutations if erased else 0]):
-        for node in binary.order[: n_nodes if erased >> signed(deletion) & 1 else 0]:
-            if sites[node] >> signed(deletion) & 1:
+    """Make the entries that are under a deletion of their site say nothing about the origin, and bar it there."""
+    n_mutations, above, under, last = (
+        len(tumour.deletion),
+        binary.spare[1],
+        binary.spare[2],
+        binary.last_deletion,
+    )
+    places = binary.origin[n_mutations:]
+    above[NONE], last[NONE] = 0, NONE
+    for node in binary.order[:n_nodes]:
+        above[node], last[node] = above[binary.parent[node]], last[binary.parent[node]]
+        for deletion, branch in enumerate(places):
+            if branch == node:
+                above[node], last[node] = above[node] | 1 << deletion, deletion
+    for deletion, branch in enumerate(places):
+        under[branch] = 0
+        for other, other_branch in enumerate(places):
+            under[branch] |= (above[other_branch] >> deletion & 1) << other
+    for mutation, deletion in enumerate(tumour.deletion):
+        binary.barred[mutation] = under[places[deletion]] if deletion < len(places) else 0
+        for node in binary.order[: n_nodes if deletion < len(places) else 0]:
+            if above[node] >> signed(deletion) & 1:
                 binary.sums[node, mutation] = 0.0

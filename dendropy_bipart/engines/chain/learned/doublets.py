@@ -16,7 +16,7 @@ from .data import Data
 from .listing import Listing
 from .placement import Placement, place, upholds_deletion
 from .priors import LEAF
-from .tumour import Tumour, add_genotype, is_under, load_tree
+from .tumour import Tumour, add_genotype, deletion_node, is_under, load_tree
 
 _FORBIDDEN = 25.0
 """Log-odds that stand for certainty in the rows of a doublet's halves."""
@@ -51,8 +51,7 @@ def _log_rising(start: float, count: int) -> float:
 
 @routine
 def _is_erased(tumour: Tumour, mutation: int, leaf: int) -> bool:
-    tree, mark = tumour.tree, len(tumour.deletion) + tumour.deletion[mutation]
-    return mark < len(tree.place) and is_under(tree, leaf, tree.place[mark])
+    return is_under(tumour.tree, leaf, deletion_node(tumour, mutation))
 
 
 @routine
@@ -69,12 +68,7 @@ def _count_private(tumour: Tumour, first: int, second: int) -> tuple[int, bool]:
         if tree.place[mark] == first or tree.place[mark] == second or tree.place[mark] == joint:
             if mark >= len(tumour.deletion) or _is_erased(tumour, mark, first):
                 return NONE, False
-            if tree.place[mark] == second and _is_erased(tumour, mark, second):
-                return NONE, False
-            count, deleted = (
-                count + 1,
-                deleted or len(tumour.deletion) + tumour.deletion[mark] < len(tree.place),
-            )
+            count, deleted = count + 1, deleted or deletion_node(tumour, mark) != tree.nowhere
     return count, deleted
 
 

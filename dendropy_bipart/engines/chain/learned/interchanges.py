@@ -14,7 +14,7 @@ from ....kernels.wide import as_wide, get_vector, log_product, ones, plus, put_v
 from ..resolving import NONE
 from .binary import LEAST_WEIGHT, list_nodes, listing_class, sibling
 from .listing import Listing
-from .region import AS_IT_IS, N_WEIGHTS, Region, RegionNumbers, replace_child, set_weight
+from .region import AS_IT_IS, N_WEIGHTS, Region, RegionNumbers, odds_of_arising, replace_child, set_weight
 
 _FROM_PRIOR = 1 / 3
 """The share of the new weights. The square roots of the others are uniform."""
@@ -46,6 +46,7 @@ def _score(
                 own = times(get_vector(odds, tree.left[branch]), get_vector(odds, tree.right[branch]))
             put_vector(odds, branch, own)
             if branch != node:
+                own = odds_of_arising(tree, odds, branch, block)
                 others = plus(others, scaled(own, region.factors[branch, AS_IT_IS]))
         for left_out in range(3):
             joined = times(

@@ -55,7 +55,6 @@ class DeletionScratch(NamedTuple):
     plain: DeletionNumbers
     wide: DeletionNumbers
     weight: Floats
-    weight_under: Floats
     n_single: Ints
     """The cells under each node that are no doublets."""
     branches: Ints
@@ -84,7 +83,6 @@ def new_deletion_scratch(tumour: Tumour, binary: BinaryTree) -> DeletionScratch:
         plain=DeletionNumbers(*(new_numbers(n_nodes * WIDTH, wide=False) for _ in range(5))),
         wide=DeletionNumbers(*(new_numbers(n_nodes * WIDTH, wide=True) for _ in range(5))),
         weight=np.zeros(n_nodes),
-        weight_under=np.zeros(n_nodes),
         n_single=np.zeros(n_nodes, np.int64),
         branches=np.zeros(n_nodes, np.int64),
         logs=np.zeros((2, n_nodes)),
@@ -145,7 +143,6 @@ def _fill_block(
     for index in range(n_branches):
         node = scratch.branches[index]
         total = plus(get_vector(numbers.beside, node), get_vector(numbers.above, node))
-        total = plus(total, scaled(ones(totals), scratch.weight_under[node]))
         put_vector(totals, index, total)
         greatest = maximum(greatest, as_wide(total)[1])
     for index in range(n_branches + 1):

@@ -12,11 +12,11 @@ from ....kernels.simd import Vector, doubled, exceeds, filled, fma, load, maximu
 from ....kernels.variates import normal
 from ....kernels.wide import WIDTH, log_product, search, times
 from ..resolving import NONE
-from .binary import LEAST_WEIGHT, BinaryTree, count_origins, kind_at, listing_class
+from .binary import LEAST_WEIGHT, BinaryTree, count_origins, kind_at, listing_class, unless_barred
 from .listing import Listing
 from .priors import INNER, LEAF, STRAY, TRUNK
 
-_SUREST = 600.0
+_SUREST, _NEVER = 600.0, -1e9
 _STRAY_STEPS = 6
 
 
@@ -41,6 +41,8 @@ def _sum_block(binary: BinaryTree, n_nodes: int, block: int) -> Vector:
             logs = load(sums, left * stride + block, WIDTH) + load(sums, right * stride + block, WIDTH)
             store(sums, own, logs)
         logs += binary.log_prior[node]
+        if binary.last_deletion[node] != NONE:
+            logs = singled(unless_barred(binary, signed(node), block, logs, _NEVER))
         store(binary.likelihoods, position, logs)
         greatest = maximum(greatest, logs)
     return greatest

@@ -24,7 +24,7 @@ from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
 from .data import Data
 from .listing import Listing, class_of
 from .priors import INNER, LEAF, TRUNK
-from .tumour import Tumour, count_leaves, is_under
+from .tumour import Tumour, count_leaves, deletion_node, is_under
 
 _UPPER, _LOWER, _COPIES = (
     (INNER, INNER, TRUNK, TRUNK, INNER),
@@ -33,11 +33,13 @@ _UPPER, _LOWER, _COPIES = (
 )
 """For each way of splitting a branch: the kinds of its parts, and how many branches the lower stands for."""
 _TWIN = 4
+_NEVER = 1e7
+"""Taken off the log weight of a place where a mutation of the newcomer would be under its deletion."""
 
 
 class Placement(NamedTuple):
     row: Floats
-    """The log-odds of each mutation in the newcomer; for one that arose within it, in the leaves that have it."""
+    """The log-odds of each mutation in the newcomer's leaves, but for those under its deletion."""
     logits: Floats
     """Of each mutation falling above the newcomer, if that is placed on its branch."""
     softened: Floats
@@ -233,18 +235,16 @@ def _weigh_columns(tumour: Tumour, node: int, logit: float, placement: Placement
     tree, row, logits, n_mutations = tumour.tree, placement.row, placement.logits, len(tumour.deletion)
     for mutation in range(n_mutations):
         origin, deletion = signed(tree.place[mutation]), tumour.deletion[mutation]
-        on_branch = further_down = row[mutation]
+        log_odds = row[mutation]
         if deletion < len(placement.deletion_above):
             deleted = signed(tree.place[n_mutations + deletion])
-            if deleted == origin:
-                on_branch, further_down = on_branch * (not placement.deletion_above[deletion]), 0.0
-            elif deleted == node or is_under(tree, origin, deleted):
-                on_branch = further_down = 0.0
-            elif is_under(tree, deleted, origin) or is_under(tree, origin, node):
-                placement.inherited[deleted] -= further_down
-                placement.split[deleted] -= further_down * placement.deletion_above[deletion]
-        placement.inherited[origin] += further_down
-        logits[mutation] = on_branch + placement.relisting[origin] + logit
+            if deleted == node:
+                log_odds = 0.0
+            lost = _NEVER if is_under(tree, origin, node) else log_odds * is_under(tree, deleted, origin)
+            placement.inherited[deleted] -= lost
+            placement.split[deleted] -= lost * placement.deletion_above[deletion]
+        placement.inherited[origin] += log_odds
+        logits[mutation] = log_odds + placement.relisting[origin] + logit
     for block in range(len(logits) // WIDTH):
         store(placement.softened, block, softplus(load(logits, block, WIDTH)))
     for mutation in range(n_mutations):
@@ -295,6 +295,20 @@ def upholds_deletion(tumour: Tumour, node: int) -> bool:
 
 
 @routine
+def _is_only_carrier(tumour: Tumour, node: int) -> bool:
+    """Whether a mutation of the node's parent is lost in the only other child, and so in no leaf without the node."""
+    tree = tumour.tree
+    parent = signed(tree.parent[node])
+    if parent == tree.nowhere or tree.n_children[parent] != 2:
+        return False
+    sibling = signed(tree.child_xor[parent]) ^ node
+    for mutation in range(len(tumour.deletion) if sibling in tree.place[len(tumour.deletion) :] else 0):
+        if tree.place[mutation] == parent and deletion_node(tumour, mutation) == sibling:
+            return True
+    return False
+
+
+@routine
 def place(
     rng: Generator,
     tumour: Tumour,
@@ -310,7 +324,7 @@ def place(
     It is left off the tree with weight exp(log_absent). The leaf `twin`, if any, holds the mutations of two.
     """
     tree, concentrations, choices = tumour.tree, tumour.concentrations, placement.choices
-    if not data.leaves_lose and upholds_deletion(tumour, node):
+    if _is_only_carrier(tumour, node) or (not data.leaves_lose and upholds_deletion(tumour, node)):
         return
     parent = signed(tree.parent[node])
     present, n_above = _prune(rng, tree, node, placement)

@@ -7,9 +7,9 @@ import numpy as np
 
 from ....kernels.arrays import Bools, Floats, Ints
 from ....kernels.jit import inline
-from ....kernels.wide import WIDTH, Numbers, new_numbers
+from ....kernels.wide import WIDTH, Number, Numbers, get_vector, new_numbers, scaled
 from ..resolving import NONE
-from .binary import BinaryTree, new_binary_tree
+from .binary import BinaryTree, new_binary_tree, unless_barred
 from .tumour import Tumour
 
 AS_IT_IS, ON_PATH, UPPER, LOWER = range(4)
@@ -70,6 +70,14 @@ def new_region(tumour: Tumour) -> Region:
         plain=RegionNumbers(*(new_numbers(count, wide=False) for count in counts)),
         wide=RegionNumbers(*(new_numbers(count, wide=True) for count in counts)),
     )
+
+
+@inline
+def odds_of_arising(tree: BinaryTree, odds: Numbers, node: int, block: int) -> Number:
+    """The node's odds, but 0 for the columns that cannot arise on it."""
+    if tree.last_deletion[node] == NONE:
+        return get_vector(odds, node)
+    return scaled(get_vector(odds, node), unless_barred(tree, node, block, 1.0, 0.0))
 
 
 @inline

@@ -47,7 +47,7 @@ def _copy_region(whole: BinaryTree, root: int, region: Region) -> int:
         tip += is_tip
         region.nodes[local], tree.size[local], tree.leaf[local] = node, whole.size[node], node
         set_weight(region, local, whole.log_weight[node])
-        tree.left[local] = NONE
+        tree.left[local], tree.last_deletion[local] = NONE, whole.last_deletion[node]
         parent = tree.parent[local] = number[whole.parent[node]] if position else NONE
         if position:
             tree.right[parent], tree.left[parent] = tree.left[parent], local
@@ -56,13 +56,25 @@ def _copy_region(whole: BinaryTree, root: int, region: Region) -> int:
 
 @routine
 def _gather_columns(whole: BinaryTree, n_tips: int, with_strays: bool, region: Region) -> int:
-    """Take the columns of the region's branches, and perhaps the strays, off their lists; return how many."""
-    sums, n_columns = region.tree.sums, 0
+    """Take the columns of the region's branches off their lists, and perhaps the strays that could arise there.
+
+    Returns how many.
+    """
+    sums, n_columns, deletion = region.tree.sums, 0, region.tree.last_deletion[n_tips]
     region.nodes[2 * n_tips - 1] = NONE
     for node in region.nodes[: 2 * n_tips - 1 + with_strays]:
         column, region.first_column[node] = region.first_column[node], NONE
         while column != NONE:
-            region.columns[n_columns], column, n_columns = column, region.next_column[column], n_columns + 1
+            following, barred = region.next_column[column], whole.barred[column]
+            if deletion != NONE and barred >> deletion & 1:
+                region.next_column[column], region.first_column[node] = region.first_column[node], column
+            else:
+                region.columns[n_columns], region.tree.barred[n_columns], n_columns = (
+                    column,
+                    barred,
+                    n_columns + 1,
+                )
+            column = following
     region.tree.log_weight[NONE] = whole.log_weight[NONE]
     for tip in range(NONE, n_tips):
         source, target = whole.sums[NONE if tip == NONE else region.nodes[tip]], sums[tip]

@@ -11,7 +11,17 @@ from ..resolving import NONE
 from .binary import LEAST_WEIGHT, list_nodes, listing_class, sibling
 from .listing import Listing
 from .priors import INNER, LEAF
-from .region import AS_IT_IS, LOWER, ON_PATH, UPPER, Region, RegionNumbers, replace_child, set_weight
+from .region import (
+    AS_IT_IS,
+    LOWER,
+    ON_PATH,
+    UPPER,
+    Region,
+    RegionNumbers,
+    odds_of_arising,
+    replace_child,
+    set_weight,
+)
 
 
 @routine
@@ -32,10 +42,13 @@ def _score_places(
                 put_vector(odds, node, get_vector(numbers.tips, block * (n_tips + 1) + node))
                 put_vector(beneath, node, zeros(odds))
                 continue
-            first, second = get_vector(odds, left), get_vector(odds, right)
+            put_vector(odds, node, times(get_vector(odds, left), get_vector(odds, right)))
+            first, second = (
+                odds_of_arising(tree, odds, left, block),
+                odds_of_arising(tree, odds, right, block),
+            )
             under_left = plus(get_vector(beneath, left), scaled(first, factors[left, AS_IT_IS]))
             under_right = plus(get_vector(beneath, right), scaled(second, factors[right, AS_IT_IS]))
-            put_vector(odds, node, times(first, second))
             put_vector(beneath, node, plus(under_left, under_right))
             put_vector(beside, left, under_right)
             put_vector(beside, right, under_left)
@@ -47,12 +60,14 @@ def _score_places(
                 off_path = plus(get_vector(beside, tree.parent[node]), get_vector(beside, node))
                 on_path = get_vector(path, tree.parent[node])
             else:
-                off_path = plus(get_vector(beneath, pruned), scaled(gained, factors[pruned, AS_IT_IS]))
+                off_path = scaled(odds_of_arising(tree, odds, pruned, block), factors[pruned, AS_IT_IS])
+                off_path = plus(get_vector(beneath, pruned), off_path)
                 off_path = plus(off_path, get_vector(numbers.tips, block * (n_tips + 1) + n_tips))
                 on_path = zeros(odds)
             put_vector(beside, node, off_path)
             put_vector(path, node, plus(on_path, scaled(own, factors[node, ON_PATH])))
-            total = plus(plus(off_path, get_vector(beneath, node)), scaled(own, factors[node, LOWER]))
+            total = scaled(odds_of_arising(tree, odds, node, block), factors[node, LOWER])
+            total = plus(plus(off_path, get_vector(beneath, node)), total)
             total = plus(total, times(gained, plus(on_path, scaled(own, factors[node, UPPER]))))
             put_vector(scores, position, times(get_vector(scores, position), as_wide(total)))
     for position in range(n_places):

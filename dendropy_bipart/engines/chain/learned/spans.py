@@ -9,7 +9,7 @@ from ....kernels.jit import inline, routine
 from ....kernels.simd import Vector, exceeds, load, maximum
 from ....kernels.wide import WIDTH
 from ..resolving import NONE
-from .tumour import Tumour, count_leaves
+from .tumour import Tumour, count_leaves, deletion_node
 
 
 class Spans(NamedTuple):
@@ -43,8 +43,7 @@ def fill_spans(tumour: Tumour, spans: Spans) -> None:
         if node < tree.root and first[node] >= 0:
             spans.leaves[first[node]] = node
     for mutation in range(n_mutations):
-        origin, mark = tree.place[mutation], n_mutations + tumour.deletion[mutation]
-        deleted = signed(tree.place[mark]) if mark < len(tree.place) else tree.nowhere
+        origin, deleted = tree.place[mutation], deletion_node(tumour, mutation)
         ends[0, mutation], ends[1, mutation] = first[origin], first[origin] + size[origin]
         ends[2, mutation], ends[3, mutation] = first[deleted], first[deleted] + size[deleted]
         spans.on_tree[mutation] = origin != tree.nowhere

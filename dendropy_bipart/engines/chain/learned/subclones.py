@@ -26,7 +26,7 @@ from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
 from ..subsets import Subset, draw_subset, new_subset
 from .listing import Listing, class_of
 from .priors import INNER, LEAF, STRAY, TRUNK
-from .tumour import Tumour, count_leaves, kind_of
+from .tumour import Tumour, count_leaves, deletion_node, is_under, kind_of
 
 
 class SubcloneScratch(NamedTuple):
@@ -157,6 +157,12 @@ def _redraw(
         signed(tree.n_mutations[tree.nowhere]) - scratch.n_deletions[tree.nowhere] - (old == tree.nowhere)
     )
     choices[trunk + 1] = math.log(concentrations[STRAY] + n_strays) + sums[NONE, mutation]
+    deleted = deletion_node(tumour, mutation)
+    for index in range(trunk if deleted != tree.nowhere else 0):
+        if is_under(
+            tree, scratch.nodes[index] if index < n_nodes else signed(tree.order[index - n_nodes]), deleted
+        ):
+            choices[index] = -math.inf
     choice = draw_from_logs(rng, choices[: trunk + 2])
 
     new, founded = tree.nowhere if choice > trunk else tree.root, n_nodes <= choice <= trunk

@@ -3,7 +3,7 @@
 Its tree is a `Tree` with two leaves for each cell: leaf i, and leaf n + i if the cell is a doublet. A leaf
 that is not in use has the parent `nowhere`. The tree's *marks* are the mutations and then the deletions.
 A stray mutation, and a deletion that takes no site, is `nowhere`. A leaf has a mutation if it lies under
-that mutation, and not under the deletion that takes the site.
+that mutation, and not under the deletion that takes the site. No mutation lies on or under that deletion.
 
 Branch weights, the shares of doublets and of deleted sites, and the order within polytomies are summed out.
 """
@@ -100,6 +100,13 @@ def count_leaves(tree: Tree, n_inner: int, size: Ints) -> None:
 @inline
 def kind_of(tree: Tree, size: Ints, node: int) -> int:
     return LEAF if node < tree.root else TRUNK if size[node] == size[tree.root] else INNER
+
+
+@inline
+def deletion_node(tumour: Tumour, mutation: int) -> int:
+    """That of the deletion which takes the site, or `nowhere`."""
+    mark = len(tumour.deletion) + tumour.deletion[mutation]
+    return signed(tumour.tree.place[mark]) if mark < len(tumour.tree.place) else tumour.tree.nowhere
 
 
 @routine

@@ -16,7 +16,18 @@ from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import normal
 from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY
 from ..resolving import NONE
-from .clones import FREE, Clones, degree_of, free_deletion, free_node, kind_of, refresh, remember, restore
+from .clones import (
+    FREE,
+    Clones,
+    degree_of,
+    free_deletion,
+    free_node,
+    has_bit,
+    kind_of,
+    refresh,
+    remember,
+    restore,
+)
 from .data import PanelData
 from .entries import Entries, fill_column_odds
 from .gains import Gains, fill_gains, new_gains, sort_cells
@@ -33,15 +44,17 @@ class MarkScratch(NamedTuple):
     gains: Gains
     splits: Splits
     taken: Bools
+    is_too_low: Bools
+    is_too_high: Bools
+    """By node: whether the marks would put a mutation under its deletion there, or a deletion above its mutation."""
     choices: Floats
     """By position in the order: on the node, and on a new one under it. Last comes being on none."""
 
 
 def new_mark_scratch(data: PanelData, clones: Clones) -> MarkScratch:
-    gains = new_gains(data, clones)
-    return MarkScratch(
-        gains, new_splits(gains), np.zeros(len(clones.place), bool), np.zeros(2 * len(clones.parent))
-    )
+    gains, taken, room = new_gains(data, clones), np.zeros(len(clones.place), bool), len(clones.parent)
+    is_too_low, is_too_high = np.zeros((2, room), bool)
+    return MarkScratch(gains, new_splits(gains), taken, is_too_low, is_too_high, np.zeros(2 * room))
 
 
 @inline
@@ -134,6 +147,28 @@ def dissolve(clones: Clones, node: int, splits: Splits) -> None:
     clones.n_single[parent] += clones.n_single[node]
     clones.cell_sum[parent] += clones.cell_sum[node]
     clones.parent[node] = FREE
+
+
+@routine
+def _bar_nodes(clones: Clones, scratch: MarkScratch) -> None:
+    nodes = clones.order[: clones.n_nodes[0]]
+    for node in nodes:
+        scratch.is_too_low[node] = scratch.is_too_high[node] = False
+    for mutation in range(len(clones.deletion)):
+        for node in nodes[: len(nodes) * scratch.gains.arises[mutation]]:
+            scratch.is_too_low[node] |= has_bit(clones.erased, node, mutation)
+        node = clones.place[mutation] if scratch.gains.is_erased[mutation] else NONE
+        while node != NONE:
+            scratch.is_too_high[node], node = True, clones.parent[node]
+
+
+@routine
+def _joins_too_high(clones: Clones, node: int, scratch: MarkScratch) -> bool:
+    """Whether the proposal for a new node under this one is too high."""
+    child = clones.first_child[node]
+    while child != NONE and not (scratch.splits.joins[child] and scratch.is_too_high[child]):
+        child = clones.next_sibling[child]
+    return child != NONE
 
 
 @inline
@@ -233,6 +268,7 @@ def move_marks(
         draw_stray_effects(rng, panel, data, mutation, below(rng, 3), entries)
     log_empty, n_nodes = fill_gains(panel, data, entries, dissolved, into, gains), clones.n_nodes[0]
 
+    _bar_nodes(clones, scratch)
     best, log_left = -math.inf, math.log1p(-share)
     if kind == SITE:
         best = math.log(clones.n_sites[-1] - 1 + data.deletion_prior[1])
@@ -242,7 +278,9 @@ def move_marks(
         best += _log_stray_proposal(panel, data, mutation) if data.learns_rates else 0.0
     choices[2 * n_nodes] = best
     for position, node in enumerate(clones.order[: clones.n_nodes[0]]):
-        choices[2 * position + 1] = -math.inf
+        choices[2 * position] = choices[2 * position + 1] = -math.inf
+        if scratch.is_too_low[node] or scratch.is_too_high[node]:
+            continue
         choices[2 * position] = gains.of_node[node] + _log_marks(
             clones, data, prior, node, kind, count, loses, log_left
         )
@@ -256,12 +294,14 @@ def move_marks(
     for position in range(n_nodes - 1, -1, -1):
         node = clones.order[position]
         degree, is_old = degree_of(clones, node), node == into
-        if degree < 2 or gains.at_best[node] + most + math.log(2 * degree) < best - _HOPELESS:
+        if scratch.is_too_low[node] or degree < 2:
+            continue
+        if gains.at_best[node] + most + math.log(2 * degree) < best - _HOPELESS:
             continue
         weight = weigh_split(rng, clones, gains, node, taken * is_old, splits)
-        if weight + most > best - _HOPELESS and (
-            is_old or draw_members(rng, clones, gains, node, spare, splits)
-        ):
+        if weight + most <= best - _HOPELESS or _joins_too_high(clones, node, scratch):
+            continue
+        if is_old or draw_members(rng, clones, gains, node, spare, splits):
             weight += _log_marks(
                 clones, data, prior, dissolved if is_old else spare, kind, count, loses, log_left
             )

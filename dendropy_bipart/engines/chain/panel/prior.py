@@ -17,7 +17,7 @@ from ....kernels.simd import filled, fma, load, minimum, store
 from ..learned.listed import LARGE, WEIGHTS, fill_clade_factors, fill_multipliers, log_leaf_factor
 from ..learned.priors import FN, FP, MUTATION, STRAY, greatest_odds
 from ..resolving import NONE
-from .clones import Clones, degree_of, kind_of
+from .clones import Clones, degree_of, has_bit, kind_of
 from .data import PanelData
 from .panel import Panel
 
@@ -158,7 +158,10 @@ def log_branch(clones: Clones, data: PanelData, prior: Prior, node: int) -> floa
 
 @routine
 def log_off_nodes(clones: Clones, data: PanelData, prior: Prior, n_leaves: int) -> float:
-    """The weight of the strays and of the deletions."""
+    """The weight of the strays and of the deletions; 0 if a mutation is on or under the deletion of its site."""
+    for mutation in range(data.n_mutations if clones.n_sites[-1] < data.n_mutations else 0):
+        if has_bit(clones.erased, clones.place[mutation], mutation):
+            return -math.inf
     total = prior.log_rising[STRAY, clones.n_mutations[NONE]] + data.log_sites[1, clones.n_sites[-1]]
     for n_sites in clones.n_sites[:-1]:
         total += data.log_sites[0, n_sites]

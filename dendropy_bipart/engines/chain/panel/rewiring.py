@@ -30,8 +30,6 @@ def _is_plain(clones: Clones, lowest: int, highest: int) -> bool:
         node = clones.place[n_mutations + deletion] if n_mutations + deletion < len(clones.place) else NONE
         if _is_on_path(clones, node, lowest, highest):
             plain &= clones.n_deletions[node] == 1 and has_bit(clones.arisen, clones.parent[node], mutation)
-        elif node != NONE and _is_on_path(clones, clones.place[mutation], lowest, highest):
-            plain &= not is_under(clones, clones.place[mutation], node)
     return plain
 
 

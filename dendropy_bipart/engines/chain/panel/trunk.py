@@ -14,7 +14,7 @@ from ..learned.priors import CELL, FN, MUTATION, STRAY, TRUNK
 from ..learned.tumour import copy
 from ..resolving import NONE
 from .cell_effects import fit_cells
-from .clones import refresh
+from .clones import has_bit, refresh
 from .data import PanelData
 from .entries import Entries, fill_cell_odds, fill_genotypes, fill_mutation_odds, list_on_tree
 from .marks import matching_effect
@@ -73,6 +73,8 @@ def move_trunk(
     while rest >= 0:
         mutation += 1
         rest -= clones.place[mutation] == old
+    if has_bit(clones.erased, root, mutation):
+        return
     before = _log_target(panel, data, prior, entries, mutation, scratch)
     copy(panel.parameters, scratch.saved.parameters)
     for row in range(2):

@@ -68,6 +68,8 @@ def marginals(case):
     sums, likelihoods, chances = defaultdict(float), {}, {}
 
     def likelihood(j, origin, deleted):
+        if origin and origin <= deleted:
+            return 0.0
         carriers = None if origin is None else frozenset(leaf % n for leaf in origin - deleted)
         if (j, carriers) not in likelihoods:
             likelihoods[j, carriers] = column_likelihood(case, j, carriers)

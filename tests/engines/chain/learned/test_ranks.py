@@ -79,9 +79,9 @@ def draw_tumour(rng):
     fn, fp = draw_rate(rng, priors.FN, truth), draw_rate(rng, priors.FP, truth)
     chances = np.tile(rng.random(N_MUTATIONS), (N_CELLS, 1))
     for column in np.flatnonzero(origins < len(tree)):
-        present = np.isin(
-            cells, [leaf % N_CELLS for leaf in tree[origins[column]] - deleted[deletions[column]]]
-        )
+        if not (carriers := tree[origins[column]] - deleted[deletions[column]]):
+            return None
+        present = np.isin(cells, [leaf % N_CELLS for leaf in carriers])
         chances[:, column] = np.where(present, 1 - fn[:, column], fp[:, column])
     calls = np.where(rng.random(chances.shape) < 0.1, np.nan, rng.random(chances.shape) < chances)
     counts = {
