@@ -48,6 +48,8 @@ class Chain:
     """The replica in which each of those ended."""
     jump_rate: float = 0.0
     """Jumps for each sweep of one level; 0 if the explored states dispute nothing."""
+    modes: Records = field(default_factory=lambda: np.zeros(0))
+    """As the model fitted them after the last stage or check."""
 
     method = "mcmc"
 

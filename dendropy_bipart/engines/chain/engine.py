@@ -203,7 +203,7 @@ class _Sampler:
             self._warm_up.deepen(chain)
             self._wanted = 0.0
         else:
-            self._wanted = factor * chain.sweeps
+            self._wanted, chain.modes = factor * chain.sweeps, self._model.modes(chain.replicas[:, 0])
             # The prediction is noisy, so go halfway if it is far, and check as often as a tenth of the work allows.
             work = chain.sweeps * len(chain.inverse_temperatures) * self._costs.sweep
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.measure + 5000) / work

@@ -1,8 +1,10 @@
 """What the chain's machinery asks of a model: its replicas, its moves and its estimates."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+import numpy as np
 
 from ...kernels.arrays import Bools, Floats, Indices, Ints, Records
 from .chain import Chain
@@ -29,6 +31,7 @@ class Round:
     sweeps: Sweeps
     jumps: float
     """Tried in each sweep of the lowest level, on average."""
+    modes: Records = field(default_factory=lambda: np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,9 @@ class Model(Protocol):
 
     def mixes(self, tallies: Floats | None, *, annealing: bool) -> Records:
         """Each level's mix of moves, from all runs' tallies; with None, the first mix of one level."""
+
+    def modes(self, replicas: Records) -> Records:
+        """Distributions to propose states from, fitted to what these replicas have visited. Perhaps none."""
 
     def sampling_mixes(self, mixes: Records) -> Records:
         """From those that warm-up ended with."""

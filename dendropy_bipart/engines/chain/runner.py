@@ -106,6 +106,7 @@ class Runner:
             chain.mixes[chain.swept].copy(),
             Sweeps(int(chain.sweeps), int(chain.sweeps + count), int(chain.thinning)),
             jumps=chain.jump_rate * chain.n_swept if inverse_temperatures[0] == 1 and count else 0.0,
+            modes=chain.modes,
         )
         fresh = count and chain.jump_rate and chain.explored is not self._explored
         runs = [Run(*(array.copy() for array in arrays)) for arrays in parts]

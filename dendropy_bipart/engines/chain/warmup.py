@@ -84,6 +84,7 @@ class WarmUp:
         """Set up the stage after the one just finished. The last leaves the chain in phase SAMPLE."""
         annealing = chain.phase == ANNEAL and chain.stage + 1 < ANNEAL_STAGES
         chain.mixes[chain.swept] = self._model.mixes(chain.tallies, annealing=annealing)
+        chain.modes = self._model.modes(chain.replicas[:, 0])
         if chain.phase == ANNEAL:
             chain.inverse_temperatures[0] = self._melting_point ** (1 - (chain.stage + 1) / ANNEAL_STAGES)
             if annealing:

@@ -25,7 +25,7 @@ from ...model.reads import ReadModel
 from .layout import Key, Layout
 
 FORMAT = "dendropy-bipart"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 def _read_model(given: tuple[str, ...], **values: float) -> ReadModel:
@@ -70,6 +70,7 @@ _MIXES = Key(
 )
 
 _PACKING = Key("packing", since=5, before=lambda: np.zeros(0, np.int64))
+_MODES = Key("modes", since=6, before=lambda: np.zeros(0))
 
 
 def _is_packed(record: Any) -> bool:
@@ -86,6 +87,7 @@ _LEARNED = (
 )
 _LEARNED_CHAIN = (
     _PACKING,
+    _MODES,
     Key("kept", is_compressed=_is_packed),
     *("seed", "generators", "replicas", "inverse_temperatures", "mixes", "spreads", "tallies", "totals"),
     *("kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
@@ -148,6 +150,7 @@ def checkpoints() -> dict[str, Layout]:
         "mcmc": Layout(
             Chain,
             _PACKING,
+            _MODES,
             *("seed", "generators", "replicas", _INVERSE_TEMPERATURES, _MIXES, "spreads", "tallies"),
             *("kept", "kept_log_weights", "phase", "stage", "length", "sweeps", "thinning", "seconds"),
             Key("explored", since=2, before=lambda: np.zeros((0, 0, 0), np.uint8)),

@@ -109,6 +109,9 @@ class LearnedModel(LearnedSampler):
         """With thousands of mutations to a cell, all but a few light branches are beyond doubt."""
         return float(np.clip(_SETTLING_DEPTH * self._data.n_cells / self._data.n_mutations, 0.04, 1))
 
+    def modes(self, replicas: Records) -> Records:
+        return np.zeros(0)
+
     def sampling_mixes(self, mixes: Records) -> Records:
         """Once the tree is found, a sweep does less of what it takes to find it."""
         lighter, searched = mixes.copy(), max(self._unsettled, _LEAST_SEARCH)

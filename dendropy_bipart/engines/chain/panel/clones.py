@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Ints
+from ....kernels.bits import count_bits, lowest_bit
 from ....kernels.jit import inline, routine
 from ..learned.priors import INNER, LEAF, TRUNK
 from ..learned.tumour import copy
@@ -148,6 +149,19 @@ def has_bit(words: Ints, node: int, mutation: int) -> bool:
 @inline
 def has_mutation(clones: Clones, node: int, mutation: int) -> bool:
     return has_bit(clones.arisen, node, mutation) and not has_bit(clones.erased, node, mutation)
+
+
+@routine
+def only_difference(clones: Clones, node: int) -> int:
+    """The mutation in which a node differs from its parent, if there is just one; else `NONE`."""
+    count, mutation = 0, NONE
+    for word in range(clones.arisen.shape[1]):
+        changed = genotype_word(clones, node, word) ^ genotype_word(clones, clones.parent[node], word)
+        count, mutation = (
+            count + count_bits(changed),
+            64 * word + lowest_bit(changed) if changed else mutation,
+        )
+    return mutation if count == 1 else NONE
 
 
 @inline

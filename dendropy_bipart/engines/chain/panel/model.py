@@ -20,6 +20,7 @@ from ..model import Costs, Round, Run
 from ..state import distinct_clades
 from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
 from ..summed.mixture import MOST_MUTATIONS
+from ..summed.modes import fit_modes, modes_dtype, unpacked
 from .clones import most_nodes
 from .data import new_panel_data
 from .panel import count_rates
@@ -34,7 +35,9 @@ _FEW_CELLS = 300
 """Below so many, the moves that pass over all cells cost little beside the others."""
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
-_STEPS, _PASSES = 32, 4
+_STEPS, _PASSES, _JUMPS = 32, 4, 16
+_VISITS = 1024
+"""Of each run, for modes to be fitted to."""
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
 
@@ -62,19 +65,20 @@ class PanelModel(LearnedSampler):
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
         self._samples: dict[int, tuple[Ints, Any, Any]] = {}
         self._n_calls = np.count_nonzero(self.log_odds > 0, axis=0)
-        self._replica = np.dtype(
-            [
-                state,
-                ("cell_effects", float, (2, n_cells)),
-                ("parameters", float, (count_rates(n_mutations),)),
-                ("ladder", ladder_dtype(n_mutations, self._data.n_deletions)),
-            ]
-        )
         self._sums_cells = (
             self._data.learns_rates
             and n_mutations <= MOST_MUTATIONS
             and n_cells >= _MANY_CELLS
             and np.count_nonzero(self._n_calls < _FEW_CALLS) <= 2
+        )
+        self._n_visits = _VISITS * self._sums_cells
+        self._replica = np.dtype(
+            [
+                state,
+                ("cell_effects", float, (2, n_cells)),
+                ("parameters", float, (count_rates(n_mutations),)),
+                ("ladder", ladder_dtype(n_mutations, self._data.n_deletions, self._n_visits)),
+            ]
         )
         self.melting_point = min(1.0, _FEWEST_CELLS / n_cells)
         costs = self._costs(n_cells, n_mutations)
@@ -139,6 +143,7 @@ class PanelModel(LearnedSampler):
         mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
             mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
+            mixes["heated"], mixes["jumps"] = 1, _JUMPS * (not annealing)
             mixes["in_place"], mixes["concentrations"] = 0.05, 4
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
@@ -150,8 +155,14 @@ class PanelModel(LearnedSampler):
             others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
             data: Any = next(others, None) or Reference(new_panel_data(self._data, cells))
             rows = np.arange(count) if cells is None else cells
-            self._samples[thread] = rows, data, Reference(new_workspace(data.value))
+            self._samples[thread] = rows, data, Reference(new_workspace(data.value, self._n_visits))
         return self._samples[thread]
+
+    def modes(self, replicas: Records) -> Records:
+        visits = replicas["ladder"]["visits"]
+        return fit_modes(
+            visits.reshape(-1, visits.shape[-1]), self._data.n_mutations, self._data.has_doublets
+        )
 
     def sampling_mixes(self, mixes: Records) -> Records:
         return mixes
@@ -175,7 +186,18 @@ class PanelModel(LearnedSampler):
         )
         least = self._costs(min(n_cells, _SEARCHED_CELLS), n_mutations).sweep
         repeats = 1 if self._sums_cells else max(1, int(least / self._costs(count, n_mutations).sweep))
-        advance(run.generator, state, round_.mixes, round_.sweeps, repeats, data, space, output)
+        modes = round_.modes if round_.modes.size else np.zeros(0, modes_dtype(0))
+        advance(
+            run.generator,
+            state,
+            round_.mixes,
+            Reference(unpacked(modes)),
+            round_.sweeps,
+            repeats,
+            data,
+            space,
+            output,
+        )
         copied = np.arange(n_cells)
         if count < n_cells:
             copied[self._shuffled] = copied % count

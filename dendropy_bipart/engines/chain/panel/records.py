@@ -4,8 +4,10 @@ import numpy as np
 
 MIX = np.dtype(
     [
-        ("ladder", float),  # The passes that a sweep makes over the ladder, an even number,
-        ("summed", float),  # and the steps of a pass at each level, with all cells summed out.
+        ("ladder", float),  # The passes that a sweep makes with all cells summed out,
+        ("heated", float),  # the share of them that move every level of the ladder and not just the coldest,
+        ("summed", float),  # the steps of a pass at each level,
+        ("jumps", float),  # and its jumps at the coldest.
         ("in_place", float),  # The share of the sweeps that make the moves down to "qualities",
         ("cells", float),  # how often those place every cell anew, on average,
         ("doublets", float),  # and the share of them that draw which cells are doublets.

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Floats, aligned_zeros
-from ....kernels.bits import count_bits, lowest_bit
 from ....kernels.jit import inline, routine
 from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, accept, below, uniform
@@ -20,7 +19,7 @@ from ....kernels.variates import log_beta, normal
 from ....kernels.wide import log, times
 from ..learned.priors import CELL, FN, FP, MUTATION
 from ..resolving import NONE
-from .clones import Clones, genotype_word, has_mutation
+from .clones import Clones, has_mutation, only_difference
 from .data import PanelData
 from .entries import RUN, Entries, fill_column_odds, fill_odds_ratios, likelihoods_at, logit_of, n_blocks_of
 from .panel import Panel, copy_cells, recount
@@ -40,18 +39,6 @@ class RidgeScratch(NamedTuple):
 def new_ridge_scratch(data: PanelData, panel: Panel) -> RidgeScratch:
     width = data.calls.shape[1]
     return RidgeScratch(np.ones(len(panel.clones.parent)), aligned_zeros(3, width), aligned_zeros(width))
-
-
-@routine
-def _only_difference(clones: Clones, node: int) -> int:
-    count, mutation = 0, NONE
-    for word in range(clones.arisen.shape[1]):
-        changed = genotype_word(clones, node, word) ^ genotype_word(clones, clones.parent[node], word)
-        count, mutation = (
-            count + count_bits(changed),
-            64 * word + lowest_bit(changed) if changed else mutation,
-        )
-    return mutation if count == 1 else NONE
 
 
 @routine
@@ -194,6 +181,6 @@ def move_ridges(
 ) -> None:
     """Each branch on which one mutation alone is gained or lost is taken with chance `share`."""
     for node in panel.clones.order[1 : panel.clones.n_nodes[0]]:
-        mutation = _only_difference(panel.clones, node)
+        mutation = only_difference(panel.clones, node)
         if mutation != NONE and uniform(rng) < share:
             _move_ridge(rng, panel, data, prior, entries, node, mutation, saved, scratch)

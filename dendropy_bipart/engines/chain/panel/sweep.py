@@ -8,6 +8,7 @@ from ....kernels.rng import Generator, below, uniform
 from ..learned.concentrations import Occupancy, new_occupancy
 from ..learned.records import Output
 from ..resolving import NONE
+from ..summed.modes import Modes
 from ..summed.move import SummedScratch, move_summed, new_summed_scratch
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
@@ -53,7 +54,7 @@ class Workspace(NamedTuple):
     occupancy: Occupancy
 
 
-def new_workspace(data: PanelData) -> Workspace:
+def new_workspace(data: PanelData, n_visits: int) -> Workspace:
     panel = new_panel(data)
     return Workspace(
         panel=panel,
@@ -67,16 +68,16 @@ def new_workspace(data: PanelData) -> Workspace:
         ridges=new_ridge_scratch(data, panel),
         rates=new_rate_scratch(data),
         inherited=new_inherited_scratch(data),
-        summed=new_summed_scratch(data, panel),
+        summed=new_summed_scratch(data, panel, n_visits),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
 
 @routine
-def _sweep(rng: Generator, mix: Records, data: PanelData, space: Workspace) -> None:
+def _sweep(rng: Generator, mix: Records, modes: Modes, data: PanelData, space: Workspace) -> None:
     panel, prior, entries = space.panel, space.prior, space.entries
     if mix.summed:
-        move_summed(rng, panel, data, prior, mix, space.rates.saved, space.marks, space.summed)
+        move_summed(rng, panel, data, prior, mix, modes, space.rates.saved, space.marks, space.summed)
     fill_cell_odds(panel, entries)
     fill_mutation_odds(panel, data, entries)
     fill_rising(panel, prior)
@@ -145,6 +146,7 @@ def advance(
     rng: Generator,
     state: Indices,
     mixes: Records,
+    modes: Modes,
     sweeps: Sweeps,
     repeats: int,
     data: PanelData,
@@ -156,7 +158,7 @@ def advance(
     for number in range(sweeps.first, sweeps.stop):
         load_panel(panel, state)  # It numbers the nodes afresh, so where a round ends makes no difference.
         for _ in range(repeats):
-            _sweep(rng, mixes[0], data, space)
+            _sweep(rng, mixes[0], modes, data, space)
         save_panel(panel, state)
         if (number + 1) % sweeps.thinning:
             continue

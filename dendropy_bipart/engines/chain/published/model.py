@@ -80,6 +80,9 @@ class PublishedModel:
     def prepare_jumps(self, explored: Indices) -> None:
         self._rivals = find_rivals(explored, self._n_cells, self._nowhere)
 
+    def modes(self, replicas: Records) -> Records:
+        return np.zeros(0)
+
     def sampling_mixes(self, mixes: Records) -> Records:
         return mixes
 

@@ -13,20 +13,21 @@ from numpy.typing import NDArray
 
 from ....kernels.arrays import Floats, Ints, Records
 from ....kernels.jit import routine
-from ....kernels.rng import Generator
-from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrations
-from ..learned.priors import INNER, STRAY, TRUNK
+from ....kernels.rng import Generator, uniform
 from ..learned.tumour import copy
 from ..panel.clones import most_nodes, refresh
 from ..panel.data import PanelData
 from ..panel.marks import MarkScratch
 from ..panel.panel import Panel, count_rates, new_panel
 from ..panel.prior import Prior, fill_rising
-from ..resolving import NONE
 from ..tempering import trade
+from .jumps import make_jumps
+from .levels import draw_levels, sum_levels
 from .mixture import MOST_MUTATIONS
+from .modes import Modes
 from .rows import Rows, merge_rows
-from .steps import StepScratch, make_steps, n_leaves_of
+from .steps import StepScratch, make_steps
+from .visits import Visits, describe, keep_latest, new_visits, visit_length
 
 _LEVELS, _GAP = 4, 1.8
 """Hotter levels would melt whole clones, and replicas would seldom come back from them."""
@@ -41,12 +42,12 @@ class Ladder(NamedTuple):
     log_likelihoods: Floats
     tally: Floats
     rows: Rows
+    visits: Visits
     panel: Panel
-    occupancy: Occupancy
-    """These two are of the replica in hand."""
+    """Of the replica in hand."""
 
 
-def ladder_dtype(n_mutations: int, n_deletions: int) -> np.dtype[Any]:
+def ladder_dtype(n_mutations: int, n_deletions: int, n_visits: int) -> np.dtype[Any]:
     """What is kept of a ladder between rounds. All is 0 until it has been started."""
     room, is_narrow = most_nodes(n_mutations, n_deletions) + 2, n_mutations <= MOST_MUTATIONS
     n_levels = _LEVELS if is_narrow else 1
@@ -54,13 +55,15 @@ def ladder_dtype(n_mutations: int, n_deletions: int) -> np.dtype[Any]:
         [
             ("trees", np.int64, (n_levels, room + 2 * n_mutations + n_deletions)),
             ("numbers", float, (n_levels, room + count_rates(n_mutations))),
+            ("visits", np.float32, (n_visits, visit_length(n_mutations))),
+            ("n_visits", np.int64),
         ]
     )
 
 
-def new_ladder(data: PanelData) -> Ladder:
+def new_ladder(data: PanelData, n_visits: int) -> Ladder:
     """The more numbers the data fix, the closer the levels must lie for trades to succeed."""
-    panel, kept = new_panel(data), np.zeros((), ladder_dtype(data.n_mutations, data.n_deletions))
+    panel, kept = new_panel(data), np.zeros((), ladder_dtype(data.n_mutations, data.n_deletions, n_visits))
     n_levels, n_fixed = len(kept["trees"]), min(2**data.n_mutations - 1, 2 * data.n_mutations + 2)
     return Ladder(
         inverse_temperatures=np.exp(-_GAP / math.sqrt(n_fixed) * np.arange(n_levels)),
@@ -70,18 +73,20 @@ def new_ladder(data: PanelData) -> Ladder:
         log_likelihoods=np.zeros(n_levels),
         tally=np.zeros((n_levels, 1, 2)),
         panel=panel,
+        visits=new_visits(data.n_mutations, n_visits),
         rows=merge_rows(data.calls[: data.n_mutations * (n_levels > 1), : data.n_cells]),
-        occupancy=new_occupancy(len(panel.clones.parent)),
     )
 
 
 def load_ladder(ladder: Ladder, kept: Records) -> None:
     ladder.trees[:], ladder.numbers[:] = kept["trees"], kept["numbers"]
+    ladder.visits.rows[:], ladder.visits.n_made[0] = kept["visits"], kept["n_visits"]
     ladder.replica_at.sort()
 
 
 def save_ladder(ladder: Ladder, kept: Records) -> None:
     kept["trees"], kept["numbers"] = ladder.trees[ladder.replica_at], ladder.numbers[ladder.replica_at]
+    kept["visits"], kept["n_visits"] = ladder.visits.rows, ladder.visits.n_made[0]
 
 
 @routine
@@ -117,14 +122,32 @@ def exchange(panel: Panel, shares: Floats, tree: Ints, numbers: Floats, prior: P
 
 
 @routine
-def _move_concentrations(rng: Generator, panel: Panel, n_leaves: int, occupancy: Occupancy) -> None:
-    clones, count = panel.clones, 0
-    for position in range(clones.n_nodes[0] + 1):
-        node = clones.order[position - 1] if position else NONE
-        occupancy.kinds[count] = INNER if position > 1 else TRUNK if position else STRAY
-        occupancy.counts[count] = clones.n_mutations[node]
-        count += clones.n_mutations[node] > 0
-    scale_concentrations(rng, panel.concentrations, n_leaves, occupancy, count)
+def _move_replica(
+    rng: Generator,
+    data: PanelData,
+    prior: Prior,
+    mix: Records,
+    modes: Modes,
+    level: int,
+    ladder: Ladder,
+    marks: MarkScratch,
+    scratch: StepScratch,
+) -> float:
+    """The one in hand. Returns its log-likelihood."""
+    panel, rows, power = ladder.panel, ladder.rows, ladder.inverse_temperatures[level]
+    for rate in range(2 * data.learns_rates):
+        sum_levels(rng, panel, data, rate, scratch.levels)
+    entries = make_steps(rng, panel, data, prior, rows, power, mix, marks, scratch)
+    if level == 0 and mix.jumps:
+        if describe(panel, data, scratch.mixture, ladder.visits):
+            keep_latest(rng, entries, ladder.visits)
+        if len(modes.running):
+            entries = make_jumps(
+                rng, panel, data, prior, rows, modes, int(mix.jumps), entries, ladder.visits, scratch
+            )
+    for rate in range(2 * data.learns_rates):
+        draw_levels(rng, panel, data, rate, scratch.levels)
+    return entries
 
 
 @routine
@@ -133,22 +156,27 @@ def climb(
     data: PanelData,
     prior: Prior,
     mix: Records,
+    modes: Modes,
     ladder: Ladder,
     marks: MarkScratch,
     scratch: StepScratch,
 ) -> None:
-    """Each pass makes some steps at every level, and then lets neighbours trade. `prior` is overwritten."""
+    """Each pass moves the replicas, and then lets neighbours trade. `prior` is overwritten."""
     panel, shares = ladder.panel, scratch.mixture.shares
-    for number in range(int(mix.ladder)):
-        for level, replica in enumerate(ladder.replica_at):
-            power = ladder.inverse_temperatures[level]
+    for _ in range(int(mix.ladder)):
+        n_levels = len(ladder.replica_at) if uniform(rng) < mix.heated else 1
+        for level, replica in enumerate(ladder.replica_at[:n_levels]):
             exchange(panel, shares, ladder.trees[replica], ladder.numbers[replica], prior)
-            ladder.log_likelihoods[replica] = make_steps(
-                rng, panel, data, prior, ladder.rows, power, int(mix.summed), marks, scratch
+            ladder.log_likelihoods[replica] = _move_replica(
+                rng, data, prior, mix, modes, level, ladder, marks, scratch
             )
-            if mix.concentrations:
-                _move_concentrations(rng, panel, n_leaves_of(data, shares), ladder.occupancy)
             exchange(panel, shares, ladder.trees[replica], ladder.numbers[replica], prior)
-        trade(
-            rng, number, ladder.inverse_temperatures, ladder.log_likelihoods, ladder.replica_at, ladder.tally
-        )
+        for parity in range(2 * (n_levels > 1)):
+            trade(
+                rng,
+                parity,
+                ladder.inverse_temperatures,
+                ladder.log_likelihoods,
+                ladder.replica_at,
+                ladder.tally,
+            )

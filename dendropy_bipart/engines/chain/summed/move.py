@@ -22,10 +22,12 @@ from ..panel.panel import Panel, copy_cells, recount
 from ..panel.prior import Prior, fill_rising, log_branch, log_listing, log_off_nodes
 from .ladder import Ladder, climb, exchange, new_ladder, start_ladder
 from .mixture import DOUBLETS, fill_chances, fill_mixture
+from .modes import Modes
 from .restoring import Draws, draw_cells, new_draws
 from .rows import log_rows
 from .signals import Signals, draw_signals, log_cells, new_signals
-from .steps import StepScratch, log_stand_in, new_step_scratch
+from .standin import log_stand_in
+from .steps import StepScratch, new_step_scratch
 
 _WARM_OFFERS = 0.2
 """The share that come from the second level. The rows overrate how poor a poor state is, so the first level
@@ -43,8 +45,8 @@ class SummedScratch(NamedTuple):
     """From before the move: the record of the clones, and the replica that is offered."""
 
 
-def new_summed_scratch(data: PanelData, panel: Panel) -> SummedScratch:
-    ladder = new_ladder(data)
+def new_summed_scratch(data: PanelData, panel: Panel, n_visits: int) -> SummedScratch:
+    ladder = new_ladder(data, n_visits)
     steps = new_step_scratch(data, panel, len(ladder.rows.totals))
     return SummedScratch(
         signals=new_signals(data, len(steps.mixture.chances)),
@@ -103,6 +105,7 @@ def move_summed(
     data: PanelData,
     prior: Prior,
     mix: Records,
+    modes: Modes,
     saved: Panel,
     marks: MarkScratch,
     scratch: SummedScratch,
@@ -112,7 +115,7 @@ def move_summed(
     if not ladder.numbers[0].any():
         _draw_shares(rng, panel, data, mix.doublets > 0, mixture.shares)
         start_ladder(panel, mixture.shares, ladder)
-    climb(rng, data, prior, mix, ladder, marks, scratch.steps)
+    climb(rng, data, prior, mix, modes, ladder, marks, scratch.steps)
     level = signed(uniform(rng) < _WARM_OFFERS)
     replica, power = ladder.replica_at[level], ladder.inverse_temperatures[level]
     tree, numbers = ladder.trees[replica], ladder.numbers[replica]

@@ -4,14 +4,14 @@ import math
 
 from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
-from ....kernels.rng import Generator, accept, below, uniform
+from ....kernels.rng import Generator, below, uniform
 from ....kernels.variates import normal
-from ..learned.priors import CELL, MUTATION, log_logit_prior, log_spread_prior
-from ..panel.clones import Clones, free_deletion, free_node, refresh
-from ..panel.data import PanelData
+from ..learned.priors import CELL
+from ..panel.clones import Clones, free_deletion, free_node, has_mutation, refresh
 from ..panel.marks import COMPANY, SITE, MarkScratch, dissolve, draw_share, is_bare, take
 from ..panel.panel import Panel
 from ..resolving import NONE
+from .levels import moments_on_tree
 from .mixture import DOUBLETS
 
 _ON_NONE, _ON_NODE = 0.1, 0.35
@@ -61,8 +61,7 @@ def shift_doublets(rng: Generator, clones: Clones, shares: Floats) -> float:
 
 
 @routine
-def shift_frequency(rng: Generator, panel: Panel) -> float:
-    mutation = below(rng, len(panel.frequencies))
+def shift_frequency(rng: Generator, panel: Panel, mutation: int) -> float:
     if panel.clones.place[mutation] != NONE:
         return -math.inf
     old = panel.frequencies[mutation]
@@ -72,10 +71,9 @@ def shift_frequency(rng: Generator, panel: Panel) -> float:
 
 
 @routine
-def shift_effect(rng: Generator, panel: Panel, rate: int) -> float:
-    effects = panel.mutation_effects[rate]
-    effects[below(rng, len(effects))] += _step(rng, 0.15, 4.0)
-    return 0.0
+def shift_effect(rng: Generator, panel: Panel, rate: int, mutation: int) -> float:
+    panel.mutation_effects[rate, mutation] += _step(rng, 0.15, 4.0)
+    return -math.inf if panel.clones.place[mutation] == NONE else 0.0
 
 
 @routine
@@ -86,51 +84,20 @@ def shift_cell_spread(rng: Generator, panel: Panel, rate: int) -> float:
 
 @routine
 def shift_level(rng: Generator, panel: Panel, rate: int) -> float:
-    """The typical logit or the spread among mutations, with the effects following."""
-    effects, step = panel.mutation_effects[rate], _step(rng, 0.4, 3.5)
-    if uniform(rng) < 0.5:
-        panel.logits[rate] += step
-        return 0.0
-    factor = math.exp(step / 2)
-    panel.spreads[rate, MUTATION] *= factor
-    for mutation in range(len(effects)):
-        effects[mutation] *= factor
-    return step / 2 * (1 + len(effects))
+    """The effects of all mutations alike, or away from their mean."""
+    effects, step, stretches = panel.mutation_effects[rate], _step(rng, 0.4, 3.5), uniform(rng) < 0.5
+    count, mean, _ = moments_on_tree(effects, panel.clones.place, NONE)
+    factor, shift = (math.exp(step / 2), 0.0) if stretches else (1.0, step)
+    for mutation, effect in enumerate(effects):
+        if panel.clones.place[mutation] != NONE:
+            effects[mutation] = mean + shift + (effect - mean) * factor
+    return stretches * step / 2 * max(count - 1, 0)
 
 
 @routine
-def log_level_prior(panel: Panel, data: PanelData, rate: int, shift: float, factor: float) -> float:
-    """Of the mutations' logits and their distribution, if its centre were shifted and its spread multiplied."""
-    spread, squares = panel.spreads[rate, MUTATION] * factor, 0.0
-    for effect in panel.mutation_effects[rate]:
-        squares += (effect - shift) ** 2
-    total = log_logit_prior(rate, panel.logits[rate] + shift, data.centres[rate], data.scales[rate])
-    return total + log_spread_prior(spread) - squares / (2 * spread**2) - data.n_mutations * math.log(spread)
-
-
-@routine
-def move_level(rng: Generator, panel: Panel, data: PanelData, rate: int) -> float:
-    """Whole Metropolis steps that leave each mutation's logit as it is. Returns the change in the log prior."""
-    effects, shift, log_factor = panel.mutation_effects[rate], 0.0, 0.0
-    first = current = log_level_prior(panel, data, rate, 0.0, 1.0)
-    for step in range(4):
-        scale = 2.4 * normal(rng) / math.sqrt(len(effects))
-        new_shift = shift + scale * (step & 1) * panel.spreads[rate, MUTATION] * math.exp(log_factor)
-        new_log_factor = log_factor + 0.7 * scale * (~step & 1)
-        proposed = log_level_prior(panel, data, rate, new_shift, math.exp(new_log_factor))
-        if accept(rng, proposed - current + new_log_factor - log_factor):
-            current, shift, log_factor = proposed, new_shift, new_log_factor
-    panel.logits[rate] += shift
-    panel.spreads[rate, MUTATION] *= math.exp(log_factor)
-    for mutation in range(len(effects)):
-        effects[mutation] -= shift
-    return current - first
-
-
-@routine
-def swap_stray(rng: Generator, clones: Clones) -> float:
+def swap_stray(clones: Clones, mutation: int) -> float:
     """Between the trunk and the strays, which an inherited variant with many dropouts fits alike."""
-    mutation, root = below(rng, len(clones.deletion)), clones.order[0]
+    root = clones.order[0]
     if clones.place[mutation] not in (root, NONE):
         return -math.inf
     clones.place[mutation] = NONE if clones.place[mutation] == root else root
@@ -153,21 +120,21 @@ def _log_proposal(clones: Clones, kind: int, node: int, founds: bool, is_new: bo
 
 
 @routine
-def _log_split(
-    clones: Clones, node: int, whole: float, logit: float, joining: float, scratch: MarkScratch
-) -> float:
-    """The density of a new node's share, and the chance of the children that join it."""
+def _log_share_density(whole: float, logit: float) -> float:
+    """Of a new node's share, which has this logit within the `whole` that it divides with its parent."""
     score = -abs(logit)
-    total = (
-        score / _FRACTION_SCALE
-        - 2 * math.log1p(math.exp(score / _FRACTION_SCALE))
-        - math.log(_FRACTION_SCALE)
-    )
-    total -= math.log(whole) + score - 2 * math.log1p(math.exp(score))
+    total = score / _FRACTION_SCALE - 2 * math.log1p(math.exp(score / _FRACTION_SCALE))
+    return total - math.log(_FRACTION_SCALE * whole) - score + 2 * math.log1p(math.exp(score))
+
+
+@routine
+def _log_joining(clones: Clones, node: int, joining: float, scratch: MarkScratch) -> float:
+    """The chance of the children that join a new node under this one."""
+    chance = 1.0
     for child in clones.order[: clones.n_nodes[0]]:
         if clones.parent[child] == node:
-            total += math.log(joining if scratch.splits.joins[child] else 1 - joining)
-    return total
+            chance *= joining if scratch.splits.joins[child] else 1 - joining
+    return math.log(chance)
 
 
 @routine
@@ -182,41 +149,58 @@ def _choose_deletion(rng: Generator, clones: Clones, node: int) -> int:
 
 
 @routine
-def shift_marks(rng: Generator, clones: Clones, kind: int, shares: Floats, scratch: MarkScratch) -> float:
-    """Take marks off the tree as `move_marks` does, and put them back at random."""
-    mutation, company = below(rng, len(clones.deletion)), draw_share(rng, kind)
-    joining, log_left, deletion = 0.05 + 0.45 * below(rng, 3), math.log1p(-company), clones.deletion[mutation]
+def shift_marks(
+    rng: Generator,
+    clones: Clones,
+    kind: int,
+    mutation: int,
+    sizes: bool,
+    shares: Floats,
+    scratch: MarkScratch,
+) -> tuple[float, bool, int]:
+    """Take marks off the tree as `move_marks` does, and put them back at random.
+
+    Also returns whether a node was dissolved, and which was founded. If the mutation `sizes` those, their shares
+    have no part in the ratio, and the new one is still to be solved for.
+    """
+    company, joining, deletion = draw_share(rng, kind), 0.05 + 0.45 * below(rng, 3), clones.deletion[mutation]
     if kind == COMPANY and clones.place[mutation] == NONE:
-        return -math.inf
-    old, logit = take(rng, clones, kind, mutation, company, scratch), 0.0
+        return -math.inf, False, NONE
+    old, log_left, log_ratio = take(rng, clones, kind, mutation, company, scratch), math.log1p(-company), 0.0
     was_founded = is_bare(clones, old)
     if was_founded:
         parent = clones.parent[old]
-        logit = math.log(shares[old] / shares[parent])
+        if sizes and has_mutation(clones, old, mutation) == has_mutation(clones, parent, mutation):
+            return -math.inf, False, NONE
+        if not sizes:
+            log_ratio = _log_share_density(
+                shares[parent] + shares[old], math.log(shares[old] / shares[parent])
+            )
         dissolve(clones, old, scratch.splits)
         shares[parent], old = shares[parent] + shares[old], parent
     refresh(clones)
-    log_ratio = _log_proposal(clones, kind, old, was_founded, not clones.n_sites[deletion], log_left)
+    log_ratio += _log_proposal(clones, kind, old, was_founded, not clones.n_sites[deletion], log_left)
     if was_founded:
-        log_ratio += _log_split(clones, old, shares[old], logit, joining, scratch)
+        log_ratio += _log_joining(clones, old, joining, scratch)
 
     choice, node = uniform(rng), clones.order[below(rng, clones.n_nodes[0])]
     founds = choice >= _ON_NONE + _ON_NODE
     if choice < _ON_NONE:
         if kind == COMPANY:
-            return -math.inf
+            return -math.inf, False, NONE
         node = NONE
     elif kind == SITE:
         deletion = _choose_deletion(rng, clones, NONE if founds else node)
-        if deletion == NONE:
-            return -math.inf
+        if deletion == NONE or (sizes and founds and not has_mutation(clones, node, mutation)):
+            return -math.inf, False, NONE
     log_ratio -= _log_proposal(clones, kind, node, founds, not clones.n_sites[deletion], log_left)
     if founds:
         draw, parent, node = uniform(rng) + 2.0**-54, node, free_node(clones)
         logit, whole = _FRACTION_SCALE * math.log(draw / (1 + 2.0**-52 - draw)), shares[parent]
         for child in clones.order[: clones.n_nodes[0]]:
             scratch.splits.joins[child] = clones.parent[child] == parent and uniform(rng) < joining
-        log_ratio -= _log_split(clones, parent, whole, logit, joining, scratch)
+        log_ratio -= _log_joining(clones, parent, joining, scratch)
+        log_ratio -= 0.0 if sizes else _log_share_density(whole, logit)
         for child in clones.order[: clones.n_nodes[0]]:
             clones.parent[child] = node if scratch.splits.joins[child] else clones.parent[child]
         clones.parent[node] = parent
@@ -225,4 +209,4 @@ def shift_marks(rng: Generator, clones: Clones, kind: int, shares: Floats, scrat
         clones.deletion[mutation], clones.place[len(clones.deletion) + deletion] = deletion, node
     for mark in range(len(clones.place)):
         clones.place[mark] = node if scratch.taken[mark] else clones.place[mark]
-    return log_ratio
+    return log_ratio, was_founded, node if founds else NONE

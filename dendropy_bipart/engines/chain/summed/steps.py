@@ -1,29 +1,25 @@
-"""Metropolis steps on a panel's tree, shares and rates, with the cells summed out.
-
-Given the nodes' shares of the leaves and the share of doublets, cells are independent, but for what depends on the
-exact counts: that no node is empty, that one cell makes a leaf, and the listing. The steps take a smooth *stand-in*
-for that.
-"""
+"""Metropolis steps on a panel's tree, shares and rates, with the cells summed out."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats
-from ....kernels.jit import inline, routine
+from ....kernels.arrays import Floats, Records
+from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept, below, uniform
-from ..learned.concentrations import log_normaliser
-from ..learned.priors import CELL, FN, INNER, TRUNK, log_spread_prior
+from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrations
+from ..learned.priors import FN, INNER, STRAY, TRUNK
 from ..learned.tumour import copy
-from ..panel.clones import Clones, refresh, remember, restore
+from ..panel.clones import has_changed, only_difference, refresh, remember, restore
 from ..panel.data import PanelData
 from ..panel.marks import COMPANY, ORIGIN, SITE, MarkScratch
 from ..panel.panel import Panel, new_panel
-from ..panel.prior import Prior, log_off_nodes
+from ..panel.prior import Prior, fill_rising
 from ..panel.rewiring import propose_nodes
 from ..resolving import NONE
-from .holding import EITHER, FREE, follow_effects, hold_share
+from .holding import EITHER, FREE, choose_rate, hold_share, settle_mutation
+from .levels import Levels, new_levels
 from .mixture import (
     DOUBLETS,
     Mixture,
@@ -35,8 +31,6 @@ from .mixture import (
     update_errors,
 )
 from .proposals import (
-    log_level_prior,
-    move_level,
     shift_cell_spread,
     shift_doublets,
     shift_effect,
@@ -47,12 +41,15 @@ from .proposals import (
     swap_stray,
 )
 from .rows import Rows, log_rows
+from .standin import log_prior_of, n_leaves_of
 
-_SHARE, _DOUBLETS, _FREQUENCY, _NODES, _STRAY, _ORIGIN, _COMPANY, _SITE = range(8)
-_EFFECT, _CELL_SPREAD, _LEVEL, _SILENT_LEVEL = range(8, 12)
-_KINDS = np.repeat(np.arange(12), [8, 1, 3, 8, 12, 18, 2, 7, 4, 2, 2, 4])
-"""One is drawn for each step. Those from `_EFFECT` on change rates."""
-_N_WITHOUT_RATES = int(np.count_nonzero(_KINDS < _EFFECT))
+_CONCENTRATIONS, _SHARE, _DOUBLETS, _FREQUENCY, _NODES, _STRAY, _ORIGIN, _COMPANY, _SITE = range(9)
+_SIZED_ORIGIN, _SIZED_SITE, _RIDGE, _EFFECT, _CELL_SPREAD, _LEVEL = range(9, 15)
+_KINDS = np.repeat(np.arange(15), [6, 6, 1, 3, 8, 12, 12, 2, 5, 10, 3, 4, 4, 5, 2])
+"""One is drawn for each step. Those from `_SIZED_ORIGIN` on change rates."""
+_N_WITHOUT_RATES = int(np.count_nonzero(_KINDS < _SIZED_ORIGIN))
+KNOBS = np.zeros(1000)
+KNOBS[2] = 0.2
 _FIRST_TEST = 6.0
 """What the prior's log ratio exceeds this by is tested first, which spares most hopeless steps the likelihood."""
 
@@ -62,6 +59,9 @@ class StepScratch(NamedTuple):
     before: Mixture
     saved: Panel
     """These two hold the shares and the rates before a step."""
+    levels: Levels
+    occupancy: Occupancy
+    knobs: Floats
 
 
 def new_step_scratch(data: PanelData, panel: Panel, n_mutations: int) -> StepScratch:
@@ -69,52 +69,33 @@ def new_step_scratch(data: PanelData, panel: Panel, n_mutations: int) -> StepScr
         new_mixture(panel.clones, n_mutations),
         new_mixture(panel.clones, n_mutations),
         new_panel(data),
+        new_levels(),
+        new_occupancy(len(panel.clones.parent)),
+        KNOBS,
     )
 
 
-@inline
-def n_leaves_of(data: PanelData, shares: Floats) -> int:
-    return int(data.n_cells * (1 + shares[DOUBLETS]))
+@routine
+def keep_numbers(panel: Panel, scratch: StepScratch) -> None:
+    copy(scratch.mixture.state, scratch.before.state)
+    copy(panel.rates, scratch.saved.rates)
 
 
 @routine
-def log_stand_in(panel: Panel, data: PanelData, prior: Prior, shares: Floats) -> float:
-    clones, n_leaves = panel.clones, n_leaves_of(data, shares)
-    if n_leaves > data.n_cells + data.most_doublets:
-        return -math.inf
-    total = log_off_nodes(clones, data, prior, n_leaves) + (clones.n_nodes[0] - 1) / 2 * math.log(n_leaves)
-    for node in clones.order[: clones.n_nodes[0]]:
-        is_root, size = clones.parent[node] == NONE, data.n_cells * shares[node]
-        if not (size > 0 and (is_root or clones.n_mutations[node] or clones.n_deletions[node])):
-            return -math.inf
-        total += prior.log_rising[TRUNK if is_root else INNER, clones.n_mutations[node]]
-        total -= 0.0 if clones.n_children[node] else 2 * math.log1p(0.5 / size)
-    return total + log_normaliser(panel.concentrations, n_leaves, data.n_mutations)
+def restore_numbers(panel: Panel, scratch: StepScratch) -> None:
+    copy(scratch.before.state, scratch.mixture.state)
+    copy(scratch.saved.rates, panel.rates)
 
 
 @routine
-def _log_prior(panel: Panel, data: PanelData, prior: Prior, shares: Floats) -> float:
-    clones, total = panel.clones, log_stand_in(panel, data, prior, shares)
-    if total == -math.inf:
-        return total
-    for node in clones.order[: clones.n_nodes[0]]:
-        total += (clones.n_children[node] - 1.5) * math.log(shares[node]) - math.log(math.pi) / 2
-    if shares[DOUBLETS]:
-        total += (data.doublet_prior[0] - 1) * math.log(shares[DOUBLETS])
-        total += (data.doublet_prior[1] - 1) * math.log1p(-shares[DOUBLETS])
-    for mutation in range(data.n_mutations):
-        total += data.stray_listing[mutation] if clones.place[mutation] == NONE else 0.0
-    for rate in range(2 * data.learns_rates):
-        total += log_spread_prior(panel.spreads[rate, CELL]) + log_level_prior(panel, data, rate, 0.0, 1.0)
-    return total
-
-
-@routine
-def _strays(clones: Clones) -> int:
-    bits = 0
-    for mutation in range(len(clones.deletion)):
-        bits |= (clones.place[mutation] == NONE) << mutation
-    return bits
+def _move_concentrations(rng: Generator, panel: Panel, n_leaves: int, occupancy: Occupancy) -> None:
+    clones, count = panel.clones, 0
+    for position in range(clones.n_nodes[0] + 1):
+        node = clones.order[position - 1] if position else NONE
+        occupancy.kinds[count] = INNER if position > 1 else TRUNK if position else STRAY
+        occupancy.counts[count] = clones.n_mutations[node]
+        count += clones.n_mutations[node] > 0
+    scale_concentrations(rng, panel.concentrations, n_leaves, occupancy, count)
 
 
 @routine
@@ -129,9 +110,15 @@ def _propose(
     scratch: StepScratch,
 ) -> float:
     clones, mixture, rate, held = panel.clones, scratch.mixture, below(rng, 2), EITHER
-    strays, old_effects = _strays(clones), scratch.saved.mutation_effects
+    mutation, sizes, was_sized, sized = (
+        below(rng, data.n_mutations),
+        _SIZED_ORIGIN <= kind <= _RIDGE,
+        False,
+        NONE,
+    )
+    was_stray = clones.place[mutation] == NONE
     if kind == _FREQUENCY:
-        return shift_frequency(rng, panel)
+        return shift_frequency(rng, panel, mutation)
     if kind == _SHARE:
         log_ratio = shift_share(rng, clones, mixture.shares)
     elif kind == _DOUBLETS:
@@ -139,34 +126,62 @@ def _propose(
     elif kind == _NODES:
         log_ratio = propose_nodes(rng, clones, data.n_deletions > 0)
     elif kind == _STRAY:
-        log_ratio, held = swap_stray(rng, clones), FN
-    elif kind < _EFFECT:
-        what = ORIGIN if kind == _ORIGIN else COMPANY if kind == _COMPANY else SITE
-        log_ratio = shift_marks(rng, clones, what, mixture.shares, marks)
+        log_ratio, held = swap_stray(clones, mutation), FN
+    elif kind < _RIDGE:
+        what = COMPANY if kind == _COMPANY else SITE if kind in (_SITE, _SIZED_SITE) else ORIGIN
+        log_ratio, was_sized, sized = shift_marks(rng, clones, what, mutation, sizes, mixture.shares, marks)
+        was_sized, sized = was_sized and sizes, sized if sizes else NONE
+    elif kind == _RIDGE:
+        sized, was_stray, was_sized = clones.order[below(rng, clones.n_nodes[0])], False, True
+        mutation = only_difference(clones, sized)
+        log_ratio = -math.inf if mutation == NONE or sized == clones.order[0] else 0.0
     elif kind == _CELL_SPREAD:
         log_ratio, held = shift_cell_spread(rng, panel, rate), rate
         fill_class_odds(panel, rate, mixture)
     else:
-        log_ratio = shift_effect(rng, panel, rate) if kind == _EFFECT else shift_level(rng, panel, rate)
+        log_ratio = (
+            shift_effect(rng, panel, rate, mutation) if kind == _EFFECT else shift_level(rng, panel, rate)
+        )
         held = 1 - rate
     if log_ratio == -math.inf:
         return log_ratio
-    if _NODES < kind < _EFFECT:
+    if _NODES < kind < _RIDGE:
+        if not (has_changed(clones) or was_sized):
+            return -math.inf
         refresh(clones)
-    if kind < _EFFECT:
+        if uniform(rng) < scratch.knobs[1]:
+            shift_cell_spread(rng, panel, FN)
+            fill_class_odds(panel, FN, mixture)
+            held = FN
+    if kind < _RIDGE:
         fill_carriers(clones, mixture)
     update_errors(panel, data, mixture)
-    if not data.learns_rates or uniform(rng) < (0.6 if kind in (_EFFECT, _LEVEL) else 0.2):
+    if not data.learns_rates or (
+        not sizes and uniform(rng) < (0.6 if kind in (_EFFECT, _LEVEL) else scratch.knobs[2])
+    ):
         held = FREE
-    for mutation in range(data.n_mutations):
-        was_stray = strays >> mutation & 1 == 1
-        if log_ratio > -math.inf:
+    settles = was_sized or sized != NONE or was_stray != (clones.place[mutation] == NONE)
+    for other in range(data.n_mutations):
+        if log_ratio > -math.inf and clones.place[other] != NONE and not (settles and other == mutation):
             log_ratio += hold_share(
-                rng, panel, data, rows, power, mutation, was_stray, held, scratch.before, mixture
+                panel, data, other, choose_rate(rng, data, other, held), scratch.before, mixture
             )
-    if held != FREE and kind != _LEVEL and log_ratio > -math.inf and _strays(clones) == strays:
-        for rate in range(2):
-            log_ratio += follow_effects(panel, rate, old_effects[rate]) if uniform(rng) < 0.5 else 0.0
+    if settles and log_ratio > -math.inf:
+        log_ratio += settle_mutation(
+            rng,
+            panel,
+            data,
+            rows,
+            power,
+            mutation,
+            choose_rate(rng, data, mutation, held),
+            was_stray,
+            was_sized,
+            sized,
+            scratch.saved.mutation_effects,
+            scratch.before,
+            mixture,
+        )
     return log_ratio
 
 
@@ -178,39 +193,52 @@ def make_steps(
     prior: Prior,
     rows: Rows,
     power: float,
-    count: int,
+    mix: Records,
     marks: MarkScratch,
     scratch: StepScratch,
 ) -> float:
-    """`power` is the inverse temperature. Returns the log-likelihood of the rows."""
+    """`power` is the inverse temperature, and the levels must be summed out. Returns the log-likelihood of the rows."""
     mixture, n_kinds = scratch.mixture, len(_KINDS) if data.learns_rates else _N_WITHOUT_RATES
     fill_mixture(panel, data, mixture)
     fill_chances(panel, False, mixture)
-    log_prior, entries = _log_prior(panel, data, prior, mixture.shares), log_rows(rows, mixture.chances)
-    copy(mixture.state, scratch.before.state)
-    for _ in range(count):
+    log_prior, entries = (
+        log_prior_of(panel, data, prior, mixture.shares, scratch.levels),
+        log_rows(rows, mixture.chances),
+    )
+    keep_numbers(panel, scratch)
+    for _ in range(int(mix.summed)):
         kind = _KINDS[below(rng, n_kinds)]
-        if kind == _SILENT_LEVEL:
-            log_prior += move_level(rng, panel, data, below(rng, 2))
+        if scratch.knobs[0]:
+            kind = int(scratch.knobs[100 + below(rng, int(scratch.knobs[0]))])
+        if scratch.knobs[3]:
+            scratch.knobs[10 + kind] += 1
+        if kind == _CONCENTRATIONS:
+            if mix.concentrations:
+                _move_concentrations(rng, panel, n_leaves_of(data, mixture.shares), scratch.occupancy)
+                fill_rising(panel, prior)
+                keep_numbers(panel, scratch)
+                log_prior = log_prior_of(panel, data, prior, mixture.shares, scratch.levels)
             continue
-        changes_tree = _NODES <= kind < _EFFECT
+        changes_tree = _NODES <= kind < _RIDGE
         if changes_tree:
             remember(panel.clones)
-        copy(panel.rates, scratch.saved.rates)
         log_ratio = _propose(rng, panel, data, rows, power, kind, marks, scratch)
         if log_ratio > -math.inf:
-            new_prior = _log_prior(panel, data, prior, mixture.shares)
+            new_prior = log_prior_of(panel, data, prior, mixture.shares, scratch.levels)
             log_ratio += new_prior - log_prior
             rest = min(max(log_ratio, -_FIRST_TEST), _FIRST_TEST)
             if accept(rng, log_ratio - rest):
+                if scratch.knobs[3]:
+                    scratch.knobs[30 + kind] += 1
                 fill_chances(panel, False, mixture)
                 new_entries = log_rows(rows, mixture.chances)
                 if accept(rng, rest + power * (new_entries - entries)):
+                    if scratch.knobs[3]:
+                        scratch.knobs[50 + kind] += 1
                     log_prior, entries = new_prior, new_entries
-                    copy(mixture.state, scratch.before.state)
+                    keep_numbers(panel, scratch)
                     continue
         if changes_tree:
             restore(panel.clones)
-        copy(scratch.before.state, mixture.state)
-        copy(scratch.saved.rates, panel.rates)
+        restore_numbers(panel, scratch)
     return entries

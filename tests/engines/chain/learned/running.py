@@ -16,9 +16,11 @@ def mix_of(**amounts):
     return mix
 
 
-def run_moves(model: LearnedModel, replica, mix, sweeps, *, seed, power=1.0, thinning=1):
+def run_moves(model: LearnedModel, replica, mix, sweeps, *, seed, power=1.0, thinning=1, **learned):
     """The kept records, and the last replica."""
     tally, totals = model.blank_sums()
     run = Run(new_generator(seed), np.array([replica]), tally[None], totals)
-    kept, _ = model.advance(0, Round(np.array([power]), mix, Sweeps(0, sweeps, thinning), 0.0), run)
+    kept, _ = model.advance(
+        0, Round(np.array([power]), mix, Sweeps(0, sweeps, thinning), 0.0, **learned), run
+    )
     return kept, run.replicas[0]

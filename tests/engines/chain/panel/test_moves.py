@@ -6,10 +6,7 @@ import numpy as np
 import pytest
 
 import dendropy_bipart as bp
-from dendropy_bipart.engines.chain.findings.order import count_order
-from dendropy_bipart.engines.chain.kept import Shape
 from dendropy_bipart.engines.chain.learned.model import LearnedModel
-from dendropy_bipart.engines.chain.learned.priors import N_DELETIONS
 from dendropy_bipart.engines.chain.panel.model import PanelModel
 from dendropy_bipart.engines.chain.panel.records import MIX
 from dendropy_bipart.engines.chain.panel.widening import widen
@@ -17,17 +14,17 @@ from dendropy_bipart.model.soft_calls import SoftCalls
 
 from ..learned.cases import CASES, largest_score, model_of
 from ..learned.running import run_moves
+from .comparing import batch_means, largest_gap, lossy_model
 
 HELP = {"in_place": 1, "origins": 0.3, "sites": 0.3, "cells": 0.1}
 MIXES = {
     "marks": HELP | {"origins": 1, "sites": 1, "companies": 2},
     "cells and nodes": HELP | {"cells": 1, "nodes": 8},
-    "summed": {"in_place": 1, "sites": 0.3, "cells": 0.1, "summed": 3, "ladder": 2},
+    "summed": {"in_place": 1, "sites": 0.3, "cells": 0.1, "summed": 3, "ladder": 2, "heated": 1},
 }
-SUMMED = {"summed": 6, "ladder": 2, "in_place": 0.05, "concentrations": 4}
+SUMMED = {"summed": 6, "ladder": 2, "heated": 0.7, "in_place": 0.05, "concentrations": 4}
 SUMMED |= dict.fromkeys(("origins", "qualities", "trunk", "rates"), 0)
 """As for thousands of cells. With no move in place, rare states would last for longer than a batch."""
-BATCHES = 40
 
 
 @pytest.mark.parametrize(
@@ -61,42 +58,9 @@ def soft_panel(n_cells=24):
     return SoftCalls(np.where(calls == 3, np.nan, np.abs(calls - doubt)), np.full(4, 0.02), np.full(4, 0.2))
 
 
-def batch_means(kind, calls, sweeps, **amounts):
-    """Of every parameter, and of many events."""
-    model = kind(calls)
-    model._data.doublet_prior[:], model._data.deletion_prior[:] = (2, 8), (0.2, 10)
-    mix = model.mixes(None, annealing=False)
-    for name, amount in amounts.items():
-        mix[name] = amount
-    kept = run_moves(model, model.first_replica(), mix, sweeps + 2000, seed=1)[0][-sweeps:]
-    n, m, nowhere = shape = Shape.of(*calls.shape, N_DELETIONS)
-    states = (
-        widen(kept["state"], n, m, N_DELETIONS) if kind is PanelModel else kept["state"].astype(np.uint32)
-    )
-    origins = states[:, nowhere : nowhere + m]
-    series = np.column_stack(
-        [
-            *(np.log(kept["trace"][name], dtype=float) for name in kept["trace"].dtype.names),
-            (states[:, n : 2 * n] != nowhere).sum(axis=1),
-            (states[:, 2 * n + 1 : nowhere] != nowhere).sum(axis=1),
-            *(origins == nowhere, origins < 2 * n, states[:, -m:] < N_DELETIONS),
-        ]
-    )
-    before = [
-        count_order(batch, shape, np.arange(m))[0].ravel() / len(batch) for batch in np.split(states, BATCHES)
-    ]
-    return np.hstack([series.reshape(BATCHES, -1, series.shape[1]).mean(axis=1), before])
-
-
-def largest_gap(one, other):
-    """In standard errors."""
-    se = np.sqrt((one.var(axis=0, ddof=1) + other.var(axis=0, ddof=1)) / BATCHES + 1e-6)
-    return (np.abs(one.mean(axis=0) - other.mean(axis=0)) / se).max()
-
-
 @pytest.fixture(scope="module")
 def general():
-    return batch_means(LearnedModel, soft_panel(), 48_000)
+    return batch_means(lossy_model(LearnedModel, soft_panel()), 48_000, {})
 
 
 @pytest.mark.parametrize(
@@ -110,12 +74,12 @@ def general():
     ids=["in place", "trunk", "qualities", "summed"],
 )
 def test_with_learned_rates_it_agrees_with_the_general_sampler(general, amounts):
-    assert largest_gap(general, batch_means(PanelModel, soft_panel(), 80_000, **amounts)) < 4.5
+    assert largest_gap(general, batch_means(lossy_model(PanelModel, soft_panel()), 80_000, amounts)) < 4.5
 
 
 def test_a_different_prior_is_told_apart(general):
     other = replace(soft_panel(), fn=np.full(4, 0.05))
-    assert largest_gap(general, batch_means(PanelModel, other, 16_000)) > 6
+    assert largest_gap(general, batch_means(lossy_model(PanelModel, other), 16_000, {})) > 6
 
 
 def test_more_mutations_than_a_word_holds():

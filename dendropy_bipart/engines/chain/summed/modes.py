@@ -1,0 +1,153 @@
+"""Fitting distributions to the visits of all runs, for jumps to be drawn from.
+
+A *mode* is a tree, and Student's t over some columns of its visits from which the others follow. One node's share
+is what the others leave. Where that fits better, a mutation's share of signals stands for one of its logits.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....kernels.arrays import Floats, Ints, Records, Singles
+from ..learned.priors import FN, FP
+from .holding import FREE
+from .visits import (
+    CELL_SPREADS,
+    DOUBLET_SHARE,
+    LIKELIHOOD,
+    LOGITS,
+    MOST_NODES,
+    SHARES,
+    SIGNALS,
+    SLOPES,
+    visit_length,
+)
+
+FREEDOM = 12.0
+_MOST_TREES = 60
+_LEAST_VISITS = 40
+_UNSETTLED = 12.0
+"""A visit whose log-likelihood is so far below the median of its tree's was made on the way there."""
+P = dict(shrink=1.0, power=0.6, inflate=0.5, split=1.0, least=6, scale=1.0)
+
+
+class Modes(NamedTuple):
+    """By mode. Those of one tree stand together."""
+
+    centre: Floats
+    """The mean visit."""
+    n_columns: Ints
+    columns: Ints
+    filler: Ints
+    """The node whose share is not among those."""
+    solved: Ints
+    """By mutation, the rate that is not; or `FREE`."""
+    factor: Floats
+    """The lower triangular root of the scale matrix."""
+    running: Floats
+    """The total of the weights so far."""
+    log_height: Floats
+    """The weight times the density at the centre."""
+
+
+def modes_dtype(n_mutations: int) -> np.dtype[Any]:
+    most = LIKELIHOOD - SHARES + 2 * n_mutations
+    shapes = [(visit_length(n_mutations),), (), (most,), (), (n_mutations,), (most, most), (), ()]
+    kinds = [float, *[np.int64] * 4, *[float] * 3]
+    return np.dtype(list(zip(Modes._fields, kinds, shapes, strict=True)))
+
+
+def unpacked(modes: Records) -> Modes:
+    return Modes(*(np.ascontiguousarray(modes[name]) for name in Modes._fields))
+
+
+class _Fit:
+    """Of some visits to one tree."""
+
+    def __init__(self, visits: Floats, n_mutations: int, has_doublets: bool) -> None:
+        self.visits, self._n_mutations, self._has_doublets = visits, n_mutations, has_doublets
+        self.centre = centre = visits.mean(axis=0)
+        codes, mutations = visits[0, :MOST_NODES].astype(int), np.arange(n_mutations)
+        centre[:MOST_NODES], self._n_nodes = codes, np.count_nonzero(codes)
+        self.filler = int(centre[SHARES:DOUBLET_SHARE].argmax())
+        self._on_tree = np.bitwise_or.reduce(codes[: self._n_nodes] - 1) >> mutations & 1 == 1
+        self._by_mutation = np.arange(LIKELIHOOD + 1, len(centre)).reshape(-1, n_mutations)
+        gaps = visits - centre
+        self._covariance = np.einsum("vi,vj->ij", gaps, gaps) / len(visits)
+        self._covariance += np.diag(self._covariance.diagonal() * P["shrink"] / len(visits) + 1e-12)
+        self.solved = np.where(self._on_tree, self._by_mutation_means(SLOPES).argmax(axis=0), FREE)
+
+    def _by_mutation_means(self, row: int) -> Floats:
+        return self.centre[self._by_mutation[row : row + 2]]
+
+    def columns(self) -> Ints:
+        shares = SHARES + np.delete(np.arange(self._n_nodes), self.filler)
+        others = np.arange(DOUBLET_SHARE if self._has_doublets else CELL_SPREADS, LIKELIHOOD)
+        is_drawn = [self._on_tree & (self.solved != rate) for rate in (FN, FP)]
+        is_drawn.append(~self._on_tree | (self.solved != FREE))
+        return np.concatenate([shares, others, self._by_mutation[LOGITS : SIGNALS + 1][np.array(is_drawn)]])
+
+    def factor(self) -> Floats:
+        columns = self.columns()
+        return np.linalg.cholesky(self._covariance[columns][:, columns])
+
+    def entropy(self) -> float:
+        """Over the logits, up to a constant."""
+        held = np.flatnonzero(self.solved != FREE)
+        slopes = self._by_mutation_means(SLOPES)[self.solved[held], held]
+        return float(np.log(self.factor().diagonal()).sum() - slopes.sum())
+
+    def choose_solved(self) -> None:
+        for mutation in np.flatnonzero(self._on_tree):
+            entropies = []
+            for self.solved[mutation] in (FN, FP, FREE):
+                entropies.append(self.entropy())
+            self.solved[mutation] = np.argmin(entropies)
+
+    def parts(self) -> list["_Fit"]:
+        """Halved for as long as that fits better, along the shares or the spread of fn."""
+        self.choose_solved()
+        count, n_columns = len(self.visits), len(self.columns())
+        best, least = None, self.entropy() - P["split"] * n_columns**2 / count - 0.3
+        for column in [*range(SHARES, SHARES + self._n_nodes), CELL_SPREADS] * (
+            count > P["least"] * n_columns
+        ):
+            is_low = self.visits[:, column] < self.centre[column]
+            sides = [self.visits[is_low], self.visits[~is_low]]
+            if min(map(len, sides)) < _LEAST_VISITS:
+                continue
+            halves = [_Fit(side, self._n_mutations, self._has_doublets) for side in sides]
+            entropy = 0.0
+            for half in halves:
+                half.solved, half.filler = self.solved.copy(), self.filler
+                entropy += (
+                    len(half.visits) / count * (half.entropy() - 0.5 * math.log(len(half.visits) / count))
+                )
+            if entropy < least:
+                best, least = halves, entropy
+        return [part for half in best for part in half.parts()] if best else [self]
+
+
+def fit_modes(visits: Singles, n_mutations: int, has_doublets: bool) -> Records:
+    """Rows that are all 0 are no visits."""
+    made = visits[visits[:, 0] > 0].astype(float)
+    _, tree, counts = np.unique(made[:, :MOST_NODES], axis=0, return_inverse=True, return_counts=True)
+    fits: list[_Fit] = []
+    for number in np.argsort(-counts, kind="stable")[: min(_MOST_TREES, np.sum(counts >= _LEAST_VISITS))]:
+        own = made[tree.ravel() == number]
+        own = own[own[:, LIKELIHOOD] > np.median(own[:, LIKELIHOOD]) - _UNSETTLED]
+        fits += _Fit(own, n_mutations, has_doublets).parts()
+    modes = np.zeros(len(fits), modes_dtype(n_mutations))
+    weights = np.array([len(fit.visits) for fit in fits]) ** P["power"]
+    modes["running"] = np.cumsum(weights)
+    for mode, fit, weight in zip(modes, fits, weights, strict=True):
+        columns = fit.columns()
+        count = len(columns)
+        factor = fit.factor() * P["scale"] * math.sqrt(1 + P["inflate"] * count / len(fit.visits))
+        mode["centre"], mode["filler"], mode["solved"] = fit.centre, fit.filler, fit.solved
+        mode["n_columns"], mode["columns"][:count], mode["factor"][:count, :count] = count, columns, factor
+        height = math.lgamma((FREEDOM + count) / 2) - math.lgamma(FREEDOM / 2)
+        height -= count / 2 * math.log(FREEDOM * math.pi) + np.log(factor.diagonal()).sum()
+        mode["log_height"] = math.log(weight) + height
+    return modes
