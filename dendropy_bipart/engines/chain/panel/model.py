@@ -36,6 +36,7 @@ _FEW_CELLS = 300
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
 _STEPS, _PASSES, _JUMPS = 32, 4, 16
+_HEATED = 0.2
 _VISITS = 1024
 """Of each run, for modes to be fitted to."""
 _FEW_CALLS = 20
@@ -155,7 +156,11 @@ class PanelModel(LearnedSampler):
             others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
             data: Any = next(others, None) or Reference(new_panel_data(self._data, cells))
             rows = np.arange(count) if cells is None else cells
-            self._samples[thread] = rows, data, Reference(new_workspace(data.value, self._n_visits))
+            self._samples[thread] = (
+                rows,
+                data,
+                Reference(new_workspace(data.value, self._n_visits * (cells is None))),
+            )
         return self._samples[thread]
 
     def modes(self, replicas: Records) -> Records:
@@ -165,7 +170,10 @@ class PanelModel(LearnedSampler):
         )
 
     def sampling_mixes(self, mixes: Records) -> Records:
-        return mixes
+        """Once the jumps have modes to go between, heat is needed only to find more."""
+        lighter = mixes.copy()
+        lighter["heated"] *= _HEATED
+        return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         (n_cells, n_mutations), replica = self.log_odds.shape, run.replicas[0]

@@ -74,19 +74,21 @@ def new_ladder(data: PanelData, n_visits: int) -> Ladder:
         tally=np.zeros((n_levels, 1, 2)),
         panel=panel,
         visits=new_visits(data.n_mutations, n_visits),
-        rows=merge_rows(data.calls[: data.n_mutations * (n_levels > 1), : data.n_cells]),
+        rows=merge_rows(data.calls[: data.n_mutations * (n_levels > 1), : data.n_cells], tilted=n_visits > 0),
     )
 
 
 def load_ladder(ladder: Ladder, kept: Records) -> None:
     ladder.trees[:], ladder.numbers[:] = kept["trees"], kept["numbers"]
-    ladder.visits.rows[:], ladder.visits.n_made[0] = kept["visits"], kept["n_visits"]
+    if len(ladder.visits.rows):
+        ladder.visits.rows[:], ladder.visits.n_made[0] = kept["visits"], kept["n_visits"]
     ladder.replica_at.sort()
 
 
 def save_ladder(ladder: Ladder, kept: Records) -> None:
     kept["trees"], kept["numbers"] = ladder.trees[ladder.replica_at], ladder.numbers[ladder.replica_at]
-    kept["visits"], kept["n_visits"] = ladder.visits.rows, ladder.visits.n_made[0]
+    if len(ladder.visits.rows):
+        kept["visits"], kept["n_visits"] = ladder.visits.rows, ladder.visits.n_made[0]
 
 
 @routine
@@ -138,7 +140,7 @@ def _move_replica(
     for rate in range(2 * data.learns_rates):
         sum_levels(rng, panel, data, rate, scratch.levels)
     entries = make_steps(rng, panel, data, prior, rows, power, mix, marks, scratch)
-    if level == 0 and mix.jumps:
+    if level == 0 and mix.jumps and len(ladder.visits.rows):
         if describe(panel, data, scratch.mixture, ladder.visits):
             keep_latest(rng, entries, ladder.visits)
         if len(modes.running):

@@ -29,7 +29,8 @@ _MOST_TREES = 60
 _LEAST_VISITS = 40
 _UNSETTLED = 12.0
 """A visit whose log-likelihood is so far below the median of its tree's was made on the way there."""
-P = dict(shrink=1.0, power=0.6, inflate=0.5, split=1.0, least=6, scale=1.0)
+_WIDENING, _FLATTENING = 3.0, 0.85
+"""Each variance gains so many visits' worth of itself. A mode's weight is this power of its visits."""
 
 
 class Modes(NamedTuple):
@@ -75,7 +76,7 @@ class _Fit:
         self._by_mutation = np.arange(LIKELIHOOD + 1, len(centre)).reshape(-1, n_mutations)
         gaps = visits - centre
         self._covariance = np.einsum("vi,vj->ij", gaps, gaps) / len(visits)
-        self._covariance += np.diag(self._covariance.diagonal() * P["shrink"] / len(visits) + 1e-12)
+        self._covariance += np.diag(self._covariance.diagonal() * _WIDENING / len(visits) + 1e-12)
         self.solved = np.where(self._on_tree, self._by_mutation_means(SLOPES).argmax(axis=0), FREE)
 
     def _by_mutation_means(self, row: int) -> Floats:
@@ -109,9 +110,9 @@ class _Fit:
         """Halved for as long as that fits better, along the shares or the spread of fn."""
         self.choose_solved()
         count, n_columns = len(self.visits), len(self.columns())
-        best, least = None, self.entropy() - P["split"] * n_columns**2 / count - 0.3
+        best, least = None, self.entropy() - n_columns**2 / count - 0.3
         for column in [*range(SHARES, SHARES + self._n_nodes), CELL_SPREADS] * (
-            count > P["least"] * n_columns
+            count > 6 * n_columns
         ):
             is_low = self.visits[:, column] < self.centre[column]
             sides = [self.visits[is_low], self.visits[~is_low]]
@@ -132,19 +133,20 @@ class _Fit:
 def fit_modes(visits: Singles, n_mutations: int, has_doublets: bool) -> Records:
     """Rows that are all 0 are no visits."""
     made = visits[visits[:, 0] > 0].astype(float)
-    _, tree, counts = np.unique(made[:, :MOST_NODES], axis=0, return_inverse=True, return_counts=True)
+    codes = np.ascontiguousarray(made[:, :MOST_NODES]).view(f"V{8 * MOST_NODES}")
+    _, tree, counts = np.unique(codes, return_inverse=True, return_counts=True)
     fits: list[_Fit] = []
     for number in np.argsort(-counts, kind="stable")[: min(_MOST_TREES, np.sum(counts >= _LEAST_VISITS))]:
         own = made[tree.ravel() == number]
         own = own[own[:, LIKELIHOOD] > np.median(own[:, LIKELIHOOD]) - _UNSETTLED]
         fits += _Fit(own, n_mutations, has_doublets).parts()
     modes = np.zeros(len(fits), modes_dtype(n_mutations))
-    weights = np.array([len(fit.visits) for fit in fits]) ** P["power"]
+    weights = np.array([len(fit.visits) for fit in fits]) ** _FLATTENING
     modes["running"] = np.cumsum(weights)
     for mode, fit, weight in zip(modes, fits, weights, strict=True):
         columns = fit.columns()
         count = len(columns)
-        factor = fit.factor() * P["scale"] * math.sqrt(1 + P["inflate"] * count / len(fit.visits))
+        factor = fit.factor()
         mode["centre"], mode["filler"], mode["solved"] = fit.centre, fit.filler, fit.solved
         mode["n_columns"], mode["columns"][:count], mode["factor"][:count, :count] = count, columns, factor
         height = math.lgamma((FREEDOM + count) / 2) - math.lgamma(FREEDOM / 2)

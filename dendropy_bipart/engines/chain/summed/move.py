@@ -29,7 +29,7 @@ from .signals import Signals, draw_signals, log_cells, new_signals
 from .standin import log_stand_in
 from .steps import StepScratch, new_step_scratch
 
-_WARM_OFFERS = 0.2
+_WARM_OFFERS = 0.05
 """The share that come from the second level. The rows overrate how poor a poor state is, so the first level
 alone might never take one off the chain."""
 
@@ -135,6 +135,10 @@ def move_summed(
         exchange(panel, mixture.shares, tree, numbers, prior)
         fill_mixture(panel, data, mixture)
         fill_chances(panel, True, mixture)
+        if scratch.steps.knobs[3]:
+            scratch.steps.knobs[74] += 1
+    if scratch.steps.knobs[3]:
+        scratch.steps.knobs[73] += 1
     draw_signals(rng, data, mixture.chances, scratch.signals)
     draw_cells(rng, panel, scratch.signals.patterns, mixture, scratch.draws)
     recount(panel)
@@ -145,3 +149,5 @@ def move_summed(
         copy(scratch.tree, tree)
         copy(scratch.numbers, numbers)
         refresh(clones)
+        if scratch.steps.knobs[3]:
+            scratch.steps.knobs[75] += 1

@@ -1,7 +1,9 @@
 """Merging the rows of a panel.
 
 Each mutation's soft calls are rounded to a few *grades*, and equal rows are counted. Their likelihood is that of the
-cells if no call is in doubt, and else close to it.
+cells if no call is in doubt. Else the two can differ by several nats between states that fit alike. But those give
+nearly the same chances to the patterns of signals, so a *tilt* that gives both the same slopes at the best
+chances puts most of that right.
 
 A row's *code* has a digit for each mutation: 0 for its lowest grade, 1 for its highest, and more for those between.
 A row with a grade between is a mixture of the two that have 0 and 1 in its place.
@@ -17,15 +19,11 @@ from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load
 
-_BOUNDS = (
-    (0.002, 0.015, 0.07, 0.2, 0.4, 0.7, 0.93, 0.99),
-    (0.003, 0.03, 0.13, 0.35, 0.7, 0.95),
-    (0.02, 0.25, 0.7, 0.97),
-)
-"""Between grades, the finest first. They lie closer near 0 and 1, where a rare pattern may explain a call."""
-_BASE = len(_BOUNDS[0]) + 1
-_CHEAP = 1500
-"""Rows and mixtures that are allowed however few the cells are."""
+_BOUNDS = (0.02, 0.25, 0.7, 0.97)
+"""Between grades. They lie closer near 0 and 1, where a rare pattern may explain a call."""
+_BASE = len(_BOUNDS) + 1
+_ENTRIES, _ROUNDS = 2**20, 40
+"""Of cells by patterns that are held at once, and of fitting the chances to so many."""
 
 
 class Rows(NamedTuple):
@@ -39,23 +37,54 @@ class Rows(NamedTuple):
     """By row."""
     totals: Floats
     """About how many of each mutation's entries have no signal, and how many have one."""
+    best: Floats
+    tilt: Floats
+    """By pattern, for the term tilt (chance - best) / (chance + best), which is bounded."""
     chances: Floats
     """By entry: the rows with only 0 and 1, by their bits, and then the mixtures."""
     of_row: Floats
 
 
-def merge_rows(calls: Floats) -> Rows:
-    """`calls` is mutations by cells. The grades are the finest that cost less than half of what the cells do."""
-    for bounds in _BOUNDS:
-        rows = _merged(calls, bounds)
-        if len(rows.entries) + len(rows.parts) <= max(calls.shape[1] / 2, _CHEAP):
-            break
+def merge_rows(calls: Floats, *, tilted: bool) -> Rows:
+    """`calls` is mutations by cells."""
+    rows = _merged(calls)
+    if tilted:
+        graded = np.array([grades[digits] for digits, grades in map(_grade, calls)])
+        best = rows.best[:] = _fit_chances(calls)
+        rows.tilt[:] = 2 * best * (_slopes(calls, best) - _slopes(graded, best))
     return rows
 
 
-def _grade(calls: Floats, bounds: tuple[float, ...]) -> tuple[Ints, Floats]:
+def _likelihoods(calls: Floats) -> Floats:
+    """Patterns by cells."""
+    table = np.ones((1, calls.shape[1]))
+    for column in calls:
+        table = np.concatenate([table * (1 - column), table * column])
+    return table
+
+
+def _table_slopes(likelihoods: Floats, chances: Floats) -> Floats:
+    return np.einsum("pc,c->p", likelihoods, 1 / np.einsum("pc,p->c", likelihoods, chances))
+
+
+def _slopes(calls: Floats, chances: Floats) -> Floats:
+    """Of the log-likelihood, by the chance of each pattern."""
+    parts = np.array_split(calls, 1 + calls.shape[1] * len(chances) // _ENTRIES, axis=1)
+    return np.sum([_table_slopes(_likelihoods(part), chances) for part in parts], axis=0)
+
+
+def _fit_chances(calls: Floats) -> Floats:
+    """By expectation and maximisation, with one more cell that is spread over all patterns."""
+    likelihoods = _likelihoods(calls[:, :: 1 + calls.shape[1] * 2 ** len(calls) // _ENTRIES])
+    (n_patterns, n_cells), chances = likelihoods.shape, np.ones(len(likelihoods))
+    for _ in range(_ROUNDS):
+        chances = (chances * _table_slopes(likelihoods, chances) + 1 / n_patterns) / (n_cells + 1)
+    return chances
+
+
+def _grade(calls: Floats) -> tuple[Ints, Floats]:
     """The digit of each of one mutation's calls, and the grade of each digit."""
-    digits = np.array([0, *range(2, len(bounds) + 1), 1])[np.searchsorted(bounds, calls)]
+    digits = np.array([0, *range(2, _BASE), 1])[np.searchsorted(_BOUNDS, calls)]
     # With these weights, rounding leaves the slope of the likelihood by the share of signals as it is.
     share = 0.05 + 0.9 * np.mean(calls > 0.5)
     weights = 1 / (share * calls + (1 - share) * (1 - calls))
@@ -63,12 +92,12 @@ def _grade(calls: Floats, bounds: tuple[float, ...]) -> tuple[Ints, Floats]:
     return digits, np.divide(sums, totals, out=1.0 * (np.arange(_BASE) == 1), where=totals > 0)
 
 
-def _merged(calls: Floats, bounds: tuple[float, ...]) -> Rows:
+def _merged(calls: Floats) -> Rows:
     n_mutations = len(calls)
     places, grades = _BASE ** np.arange(n_mutations), np.zeros((n_mutations, _BASE))
     by_cell = np.zeros(calls.shape[1], np.int64)
     for mutation, column in enumerate(calls):
-        digits, grades[mutation] = _grade(column, bounds)
+        digits, grades[mutation] = _grade(column)
         by_cell += digits * places[mutation]
     codes, counts = np.unique(by_cell, return_counts=True)
 
@@ -98,6 +127,8 @@ def _merged(calls: Floats, bounds: tuple[float, ...]) -> Rows:
         entries=entries_of(codes),
         counts=pad_columns(counts, LANES),
         totals=np.column_stack([np.maximum(sign * lead, 0).sum(axis=1) for sign in (-1, 1)]),
+        best=np.ones(2**n_mutations),
+        tilt=np.zeros(2**n_mutations),
         chances=np.zeros(len(listed)),
         of_row=pad_columns(np.ones(len(codes)), LANES, 1.0),
     )
@@ -107,8 +138,10 @@ def _merged(calls: Floats, bounds: tuple[float, ...]) -> Rows:
 def log_rows(rows: Rows, of_patterns: Floats) -> float:
     """Given the chance of each pattern of signals."""
     chances, parts, entries, of_row = rows.chances, rows.parts, rows.entries, rows.of_row
-    for pattern in range(len(of_patterns)):
-        chances[pattern] = of_patterns[pattern] + 1e-300
+    tilt = 0.0
+    for pattern, chance in enumerate(of_patterns):
+        chances[pattern] = chance + 1e-300
+        tilt += rows.tilt[pattern] * (chance - rows.best[pattern]) / (chance + rows.best[pattern])
     for mutation in range(len(rows.extremes)):
         lowest, highest, bit = (
             rows.extremes[mutation, 0],
@@ -129,4 +162,4 @@ def log_rows(rows: Rows, of_patterns: Floats) -> float:
     logs = filled(0.0, LANES)
     for block in range(len(of_row) // LANES):
         logs = fma(rough_log(load(of_row, block, LANES)), load(rows.counts, block, LANES), logs)
-    return lane_sum(logs)
+    return lane_sum(logs) + tilt

@@ -35,7 +35,7 @@ def log_stand_in(panel: Panel, data: PanelData, prior: Prior, shares: Floats) ->
         if not (size > 0 and (is_root or clones.n_mutations[node] or clones.n_deletions[node])):
             return -math.inf
         total += prior.log_rising[TRUNK if is_root else INNER, clones.n_mutations[node]]
-        total -= 0.0 if clones.n_children[node] else 2 * math.log1p(0.5 / size)
+        total -= max(2 - clones.n_children[node], 0) * math.log1p(0.5 / size)
     return total + log_normaliser(panel.concentrations, n_leaves, data.n_mutations)
 
 
