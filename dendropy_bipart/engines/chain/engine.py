@@ -18,7 +18,7 @@ from .packing import pack
 from .result import ChainPosterior
 from .runner import Runner
 from .summaries import BATCHES
-from .verdict import LEAST_SWEEPS, judge
+from .verdict import LEAST_SWEEPS, drift, judge
 from .warmup import WarmUp
 
 _LEAST_RUNS, _MOST_RUNS = 8, 64
@@ -197,13 +197,17 @@ class _Sampler:
         chain.length = max(LEAST_SWEEPS, int(cheap))
 
     def _plan_next_check(self, chain: Chain, posterior: ChainPosterior, factor: float) -> None:
+        chain.modes = self._model.modes(chain.replicas[:, 0])
         sweeps_apart = 4 * posterior.largest_se**2 * chain.sweeps * chain.n_runs
         slow = sweeps_apart > self._model.slow_sweeps * len(chain.inverse_temperatures)
         if slow and factor > 8 and self._warm_up.can_deepen(chain):
             self._warm_up.deepen(chain)
             self._wanted = 0.0
+        elif drift(posterior) > 1:
+            chain.begin(SAMPLE, 0)
+            self._wanted = 0.0
         else:
-            self._wanted, chain.modes = factor * chain.sweeps, self._model.modes(chain.replicas[:, 0])
+            self._wanted = factor * chain.sweeps
             # The prediction is noisy, so go halfway if it is far, and check as often as a tenth of the work allows.
             work = chain.sweeps * len(chain.inverse_temperatures) * self._costs.sweep
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.measure + 5000) / work

@@ -83,6 +83,10 @@ class ChainPosterior:
         """The numbers, runs by states, on which the runs must agree."""
         return [self.log_weights]
 
+    def shared_traces(self) -> list[Floats]:
+        """If the runs learn from one another, numbers that could drift in all of them alike."""
+        return []
+
     def values(self, sets: CellSets) -> CladeValues:
         summaries, columns = self.estimator.summaries(sets), self.estimator.column_of
         probability = Average(*(np.take(array, columns, axis=1) for array in summaries.probability))

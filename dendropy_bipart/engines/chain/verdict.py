@@ -18,6 +18,8 @@ _FAR_SHORT, _MANY_MUTATIONS = 1.5, 10_000
 """With so many, a check is slow enough that any shortfall ends it."""
 _DISPUTE = 2.5
 """How many times the precision the runs may differ by, on a clade that was not asked about."""
+_DRIFT = 2.0
+"""How many times as far apart as the runs of one batch suggest the batches' means may lie."""
 
 
 def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, whole: bool = False) -> float:
@@ -58,9 +60,18 @@ def _discord(posterior: ChainPosterior) -> float:
         return math.inf
     favoured = posterior.estimator.frequent_clades(in_any_run=True)
     dispute = posterior.estimator.support(favoured).between.max(initial=0)
-    return max(
-        too_short, (posterior.r_hat - 1) / (_R_HAT - 1), (dispute / (_DISPUTE * posterior.precision)) ** 2
-    )
+    dispute = (dispute / (_DISPUTE * posterior.precision)) ** 2
+    return max(too_short, (posterior.r_hat - 1) / (_R_HAT - 1), dispute, drift(posterior))
+
+
+def drift(posterior: ChainPosterior) -> float:
+    """Above 1 if all runs have shifted together, as they do when one finds a mode that all then jump to."""
+    ratios = [0.0]
+    for trace in posterior.shared_traces():
+        batches = trace.reshape(len(trace), BATCHES, -1).mean(axis=2)
+        noise = batches.var(axis=0, ddof=1).mean() / len(trace)
+        ratios.append(batches.mean(axis=0).var(ddof=1) / (_DRIFT**2 * noise + 1e-12))
+    return max(ratios)
 
 
 def r_hat(trace: Floats) -> float:

@@ -121,8 +121,12 @@ class LearnedModel(LearnedSampler):
         lighter["deletions"] *= (self._unsettled / searched) ** 0.25
         for move in ("effects", "outliers", "dropouts"):
             lighter[move] *= self._unsettled**0.3
-        for move in ("clades", "subclones", "regions"):
+        for move in ("clades", "subclones"):
             lighter[move] *= self._rest**0.5
+        # In a large tree the doubts are local, and many small regions cost less than a few large ones.
+        lighter["cells"] /= self._rest**0.3
+        lighter["regrafts"] /= self._rest
+        lighter["cuts"] /= self._rest**0.7
         lighter["interchanges"] *= self._unsettled < 1
         return lighter
 

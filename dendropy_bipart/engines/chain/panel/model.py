@@ -35,8 +35,8 @@ _FEW_CELLS = 300
 """Below so many, the moves that pass over all cells cost little beside the others."""
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
-_STEPS, _PASSES, _JUMPS = 32, 4, 16
-_HEATED = 0.2
+_STEPS, _PASSES, _JUMPS = 32, 3, 20
+_HEATED, _SCOUTS, _LATE_SCOUTS = 0.15, 0.2, 0.015
 _VISITS = 1024
 """Of each run, for modes to be fitted to."""
 _FEW_CALLS = 20
@@ -83,7 +83,7 @@ class PanelModel(LearnedSampler):
         )
         self.melting_point = min(1.0, _FEWEST_CELLS / n_cells)
         costs = self._costs(n_cells, n_mutations)
-        ladder = _PASSES * _STEPS * 2000 * (1 + 2**n_mutations / 40) if self._sums_cells else 0
+        ladder = _PASSES * _STEPS * 1000 * (1 + 2**n_mutations / 40) if self._sums_cells else 0
         self.costs = replace(costs, sweep=costs.sweep + ladder)
 
     @staticmethod
@@ -144,7 +144,7 @@ class PanelModel(LearnedSampler):
         mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
             mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
-            mixes["heated"], mixes["jumps"] = 1, _JUMPS * (not annealing)
+            mixes["heated"], mixes["jumps"], mixes["scouts"] = _HEATED, _JUMPS, _SCOUTS
             mixes["in_place"], mixes["concentrations"] = 0.05, 4
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
@@ -170,9 +170,8 @@ class PanelModel(LearnedSampler):
         )
 
     def sampling_mixes(self, mixes: Records) -> Records:
-        """Once the jumps have modes to go between, heat is needed only to find more."""
         lighter = mixes.copy()
-        lighter["heated"] *= _HEATED
+        lighter["scouts"] = np.minimum(mixes["scouts"], _LATE_SCOUTS)
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

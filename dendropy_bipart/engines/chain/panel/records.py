@@ -8,6 +8,7 @@ MIX = np.dtype(
         ("heated", float),  # the share of them that move every level of the ladder and not just the coldest,
         ("summed", float),  # the steps of a pass at each level,
         ("jumps", float),  # and its jumps at the coldest.
+        ("scouts", float),  # The share of the sweeps that send one out.
         ("in_place", float),  # The share of the sweeps that make the moves down to "qualities",
         ("cells", float),  # how often those place every cell anew, on average,
         ("doublets", float),  # and the share of them that draw which cells are doublets.

@@ -3,6 +3,9 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ....kernels.arrays import Floats
 from ..learned.result import LearnedPosterior
 
 if TYPE_CHECKING:
@@ -11,6 +14,10 @@ if TYPE_CHECKING:
 
 class PanelPosterior(LearnedPosterior):
     """Its states are the compact ones of `Panel`."""
+
+    def shared_traces(self) -> list[Floats]:
+        names = self.parameters.dtype.names[:6] if self.mixes["jumps"].any() else ()
+        return [np.log(self.parameters[name], dtype=float) for name in names]
 
     @cached_property
     def kept(self) -> "KeptStates":

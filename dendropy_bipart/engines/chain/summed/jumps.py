@@ -149,12 +149,8 @@ def make_jumps(
     """With the levels summed out, and the mixture up to date. `entries` is the log-likelihood, which is returned."""
     mixture = scratch.mixture
     current = entries + _log_underrating(panel, data, prior, modes, visits, scratch)
-    if scratch.knobs[3]:
-        scratch.knobs[70] += 1
     if not math.isfinite(current):
         return entries
-    if scratch.knobs[3]:
-        scratch.knobs[71] += 1
     remember(panel.clones)
     keep_numbers(panel, scratch)
     for _ in range(count):
@@ -167,8 +163,6 @@ def make_jumps(
             fill_chances(panel, False, mixture)
             new_entries = log_rows(rows, mixture.chances)
             if accept(rng, proposed + new_entries - current):
-                if scratch.knobs[3]:
-                    scratch.knobs[72] += 1 / count
                 current, entries = proposed + new_entries, new_entries
                 remember(panel.clones)
                 keep_numbers(panel, scratch)

@@ -27,7 +27,7 @@ from .mixture import MOST_MUTATIONS
 from .modes import Modes
 from .rows import Rows, merge_rows
 from .steps import StepScratch, make_steps
-from .visits import Visits, describe, keep_latest, new_visits, visit_length
+from .visits import Visits, new_visits, record_visit, visit_length
 
 _LEVELS, _GAP = 4, 1.8
 """Hotter levels would melt whole clones, and replicas would seldom come back from them."""
@@ -137,18 +137,15 @@ def _move_replica(
 ) -> float:
     """The one in hand. Returns its log-likelihood."""
     panel, rows, power = ladder.panel, ladder.rows, ladder.inverse_temperatures[level]
-    for rate in range(2 * data.learns_rates):
-        sum_levels(rng, panel, data, rate, scratch.levels)
-    entries = make_steps(rng, panel, data, prior, rows, power, mix, marks, scratch)
-    if level == 0 and mix.jumps and len(ladder.visits.rows):
-        if describe(panel, data, scratch.mixture, ladder.visits):
-            keep_latest(rng, entries, ladder.visits)
-        if len(modes.running):
-            entries = make_jumps(
-                rng, panel, data, prior, rows, modes, int(mix.jumps), entries, ladder.visits, scratch
-            )
-    for rate in range(2 * data.learns_rates):
-        draw_levels(rng, panel, data, rate, scratch.levels)
+    sum_levels(rng, panel, data, scratch.levels)
+    entries = make_steps(rng, panel, data, prior, rows, power, mix, False, marks, scratch)
+    if level == 0:
+        record_visit(rng, panel, data, scratch.mixture, entries, ladder.visits)
+    if level == 0 and mix.jumps and len(modes.running):
+        entries = make_jumps(
+            rng, panel, data, prior, rows, modes, int(mix.jumps), entries, ladder.visits, scratch
+        )
+    draw_levels(rng, panel, data, scratch.levels)
     return entries
 
 

@@ -88,32 +88,36 @@ def log_levels(panel: Panel, data: PanelData, rate: int, levels: Levels) -> floa
 
 
 @routine
-def sum_levels(rng: Generator, panel: Panel, data: PanelData, rate: int, levels: Levels) -> None:
-    """Lay the grid, and make a Metropolis step on it and on the score."""
-    count, mean, _ = moments_on_tree(panel.mutation_effects[rate], panel.clones.place, NONE)
-    logit, spread = panel.logits[rate], panel.spreads[rate, MUTATION]
-    centre, log_deviation = _fit(data, rate, count, mean + logit, spread**-2)
-    offset = levels.offsets[rate] = math.log(spread / LEAST_SPREAD) % _GAP
-    score = levels.scores[rate] = (logit - centre) * math.exp(-log_deviation)
-    current = log_levels(panel, data, rate, levels) + (score / _SCORE_DEVIATION) ** 2 / 2
-    draw = normal(rng)
-    levels.offsets[rate], levels.scores[rate] = _GAP * uniform(rng), _SCORE_DEVIATION * draw
-    if not accept(rng, log_levels(panel, data, rate, levels) + draw**2 / 2 - current):
-        levels.offsets[rate], levels.scores[rate] = offset, score
+def sum_levels(rng: Generator, panel: Panel, data: PanelData, levels: Levels) -> None:
+    """Lay the grids, and make a Metropolis step on each with its score."""
+    for rate in range(2 * data.learns_rates):
+        count, mean, _ = moments_on_tree(panel.mutation_effects[rate], panel.clones.place, NONE)
+        logit, spread = panel.logits[rate], panel.spreads[rate, MUTATION]
+        centre, log_deviation = _fit(data, rate, count, mean + logit, spread**-2)
+        offset = levels.offsets[rate] = math.log(spread / LEAST_SPREAD) % _GAP
+        score = levels.scores[rate] = (logit - centre) * math.exp(-log_deviation)
+        current = log_levels(panel, data, rate, levels) + (score / _SCORE_DEVIATION) ** 2 / 2
+        draw = normal(rng)
+        levels.offsets[rate], levels.scores[rate] = _GAP * uniform(rng), _SCORE_DEVIATION * draw
+        if not accept(rng, log_levels(panel, data, rate, levels) + draw**2 / 2 - current):
+            levels.offsets[rate], levels.scores[rate] = offset, score
 
 
 @routine
-def draw_levels(rng: Generator, panel: Panel, data: PanelData, rate: int, levels: Levels) -> None:
+def draw_levels(rng: Generator, panel: Panel, data: PanelData, levels: Levels) -> None:
     """All that was summed out."""
-    log_levels(panel, data, rate, levels)
-    point, effects = draw_from_logs(rng, levels.logs), panel.mutation_effects[rate]
-    shift, spread = (
-        levels.logits[point] - panel.logits[rate],
-        math.exp(_LOG_SPREADS[point] + levels.offsets[rate]),
-    )
-    panel.logits[rate], panel.spreads[rate, MUTATION] = levels.logits[point], spread
-    for mutation, effect in enumerate(effects):
-        effects[mutation] = spread * normal(rng) if panel.clones.place[mutation] == NONE else effect - shift
+    for rate in range(2 * data.learns_rates):
+        log_levels(panel, data, rate, levels)
+        point, effects = draw_from_logs(rng, levels.logs), panel.mutation_effects[rate]
+        shift, spread = (
+            levels.logits[point] - panel.logits[rate],
+            math.exp(_LOG_SPREADS[point] + levels.offsets[rate]),
+        )
+        panel.logits[rate], panel.spreads[rate, MUTATION] = levels.logits[point], spread
+        for mutation, effect in enumerate(effects):
+            effects[mutation] = (
+                spread * normal(rng) if panel.clones.place[mutation] == NONE else effect - shift
+            )
 
 
 @routine

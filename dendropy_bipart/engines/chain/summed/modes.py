@@ -25,8 +25,7 @@ from .visits import (
 )
 
 FREEDOM = 12.0
-_MOST_TREES = 60
-_LEAST_VISITS = 40
+_MOST_TREES, _LEAST_VISITS = 80, 25
 _UNSETTLED = 12.0
 """A visit whose log-likelihood is so far below the median of its tree's was made on the way there."""
 _WIDENING, _FLATTENING = 3.0, 0.85
@@ -111,12 +110,10 @@ class _Fit:
         self.choose_solved()
         count, n_columns = len(self.visits), len(self.columns())
         best, least = None, self.entropy() - n_columns**2 / count - 0.3
-        for column in [*range(SHARES, SHARES + self._n_nodes), CELL_SPREADS] * (
-            count > 6 * n_columns
-        ):
+        for column in [*range(SHARES, SHARES + self._n_nodes), CELL_SPREADS] * (count > 6 * n_columns):
             is_low = self.visits[:, column] < self.centre[column]
             sides = [self.visits[is_low], self.visits[~is_low]]
-            if min(map(len, sides)) < _LEAST_VISITS:
+            if min(map(len, sides)) < 2 * _LEAST_VISITS:
                 continue
             halves = [_Fit(side, self._n_mutations, self._has_doublets) for side in sides]
             entropy = 0.0

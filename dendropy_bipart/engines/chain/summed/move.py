@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, Records, signed
+from ....kernels.arrays import Floats, Ints, Records
 from ....kernels.jit import routine
-from ....kernels.rng import Generator, accept, uniform
+from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.variates import log_beta, log_gamma
 from ..learned.concentrations import log_normaliser
 from ..learned.tumour import copy
@@ -25,12 +25,13 @@ from .mixture import DOUBLETS, fill_chances, fill_mixture
 from .modes import Modes
 from .restoring import Draws, draw_cells, new_draws
 from .rows import log_rows
+from .scouts import scout
 from .signals import Signals, draw_signals, log_cells, new_signals
 from .standin import log_stand_in
 from .steps import StepScratch, new_step_scratch
 
-_WARM_OFFERS = 0.05
-"""The share that come from the second level. The rows overrate how poor a poor state is, so the first level
+_WARM_OFFERS = 0.08
+"""The share that come from a heated level. The rows may overrate how poor a poor state is, so the coldest level
 alone might never take one off the chain."""
 
 
@@ -116,7 +117,12 @@ def move_summed(
         _draw_shares(rng, panel, data, mix.doublets > 0, mixture.shares)
         start_ladder(panel, mixture.shares, ladder)
     climb(rng, data, prior, mix, modes, ladder, marks, scratch.steps)
-    level = signed(uniform(rng) < _WARM_OFFERS)
+    if uniform(rng) < mix.scouts and len(ladder.visits.rows):
+        copy(ladder.trees[ladder.replica_at[0]], scratch.tree)
+        copy(ladder.numbers[ladder.replica_at[0]], scratch.numbers)
+        exchange(ladder.panel, mixture.shares, scratch.tree, scratch.numbers, prior)
+        scout(rng, ladder.panel, data, prior, ladder.rows, mix, ladder.visits, marks, scratch.steps)
+    level = 1 + below(rng, len(ladder.replica_at) - 1) if uniform(rng) < _WARM_OFFERS else 0
     replica, power = ladder.replica_at[level], ladder.inverse_temperatures[level]
     tree, numbers = ladder.trees[replica], ladder.numbers[replica]
     fill_rising(panel, prior)
@@ -135,10 +141,6 @@ def move_summed(
         exchange(panel, mixture.shares, tree, numbers, prior)
         fill_mixture(panel, data, mixture)
         fill_chances(panel, True, mixture)
-        if scratch.steps.knobs[3]:
-            scratch.steps.knobs[74] += 1
-    if scratch.steps.knobs[3]:
-        scratch.steps.knobs[73] += 1
     draw_signals(rng, data, mixture.chances, scratch.signals)
     draw_cells(rng, panel, scratch.signals.patterns, mixture, scratch.draws)
     recount(panel)
@@ -149,5 +151,3 @@ def move_summed(
         copy(scratch.tree, tree)
         copy(scratch.numbers, numbers)
         refresh(clones)
-        if scratch.steps.knobs[3]:
-            scratch.steps.knobs[75] += 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Records
+from ....kernels.arrays import Records
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept, below, uniform
 from ..learned.concentrations import Occupancy, new_occupancy, scale_concentrations
@@ -44,12 +44,10 @@ from .rows import Rows, log_rows
 from .standin import log_prior_of, n_leaves_of
 
 _CONCENTRATIONS, _SHARE, _DOUBLETS, _FREQUENCY, _NODES, _STRAY, _ORIGIN, _COMPANY, _SITE = range(9)
-_SIZED_ORIGIN, _SIZED_SITE, _RIDGE, _EFFECT, _CELL_SPREAD, _LEVEL = range(9, 15)
-_KINDS = np.repeat(np.arange(15), [6, 6, 1, 3, 8, 12, 12, 2, 5, 10, 3, 4, 4, 5, 2])
+_SIZED_ORIGIN, _SIZED_SITE, _RIDGE, _EFFECT, _LEVEL, _CELL_SPREAD = range(9, 15)
+_KINDS = np.repeat(np.arange(15), [6, 6, 1, 3, 8, 12, 12, 2, 5, 10, 3, 4, 4, 2, 5])
 """One is drawn for each step. Those from `_SIZED_ORIGIN` on change rates."""
-_N_WITHOUT_RATES = int(np.count_nonzero(_KINDS < _SIZED_ORIGIN))
-KNOBS = np.zeros(1000)
-KNOBS[2] = 0.2
+_N_WITHOUT_RATES, _N_WITHOUT_SPREADS = np.searchsorted(_KINDS, [_SIZED_ORIGIN, _CELL_SPREAD]).tolist()
 _FIRST_TEST = 6.0
 """What the prior's log ratio exceeds this by is tested first, which spares most hopeless steps the likelihood."""
 
@@ -61,7 +59,6 @@ class StepScratch(NamedTuple):
     """These two hold the shares and the rates before a step."""
     levels: Levels
     occupancy: Occupancy
-    knobs: Floats
 
 
 def new_step_scratch(data: PanelData, panel: Panel, n_mutations: int) -> StepScratch:
@@ -71,7 +68,6 @@ def new_step_scratch(data: PanelData, panel: Panel, n_mutations: int) -> StepScr
         new_panel(data),
         new_levels(),
         new_occupancy(len(panel.clones.parent)),
-        KNOBS,
     )
 
 
@@ -149,16 +145,10 @@ def _propose(
         if not (has_changed(clones) or was_sized):
             return -math.inf
         refresh(clones)
-        if uniform(rng) < scratch.knobs[1]:
-            shift_cell_spread(rng, panel, FN)
-            fill_class_odds(panel, FN, mixture)
-            held = FN
     if kind < _RIDGE:
         fill_carriers(clones, mixture)
     update_errors(panel, data, mixture)
-    if not data.learns_rates or (
-        not sizes and uniform(rng) < (0.6 if kind in (_EFFECT, _LEVEL) else scratch.knobs[2])
-    ):
+    if not data.learns_rates or (not sizes and uniform(rng) < (0.6 if kind in (_EFFECT, _LEVEL) else 0.1)):
         held = FREE
     settles = was_sized or sized != NONE or was_stray != (clones.place[mutation] == NONE)
     for other in range(data.n_mutations):
@@ -194,11 +184,13 @@ def make_steps(
     rows: Rows,
     power: float,
     mix: Records,
+    fixes_spreads: bool,
     marks: MarkScratch,
     scratch: StepScratch,
 ) -> float:
     """`power` is the inverse temperature, and the levels must be summed out. Returns the log-likelihood of the rows."""
-    mixture, n_kinds = scratch.mixture, len(_KINDS) if data.learns_rates else _N_WITHOUT_RATES
+    mixture, n_kinds = scratch.mixture, _N_WITHOUT_SPREADS if fixes_spreads else len(_KINDS)
+    n_kinds = n_kinds if data.learns_rates else _N_WITHOUT_RATES
     fill_mixture(panel, data, mixture)
     fill_chances(panel, False, mixture)
     log_prior, entries = (
@@ -208,10 +200,6 @@ def make_steps(
     keep_numbers(panel, scratch)
     for _ in range(int(mix.summed)):
         kind = _KINDS[below(rng, n_kinds)]
-        if scratch.knobs[0]:
-            kind = int(scratch.knobs[100 + below(rng, int(scratch.knobs[0]))])
-        if scratch.knobs[3]:
-            scratch.knobs[10 + kind] += 1
         if kind == _CONCENTRATIONS:
             if mix.concentrations:
                 _move_concentrations(rng, panel, n_leaves_of(data, mixture.shares), scratch.occupancy)
@@ -228,13 +216,9 @@ def make_steps(
             log_ratio += new_prior - log_prior
             rest = min(max(log_ratio, -_FIRST_TEST), _FIRST_TEST)
             if accept(rng, log_ratio - rest):
-                if scratch.knobs[3]:
-                    scratch.knobs[30 + kind] += 1
                 fill_chances(panel, False, mixture)
                 new_entries = log_rows(rows, mixture.chances)
                 if accept(rng, rest + power * (new_entries - entries)):
-                    if scratch.knobs[3]:
-                        scratch.knobs[50 + kind] += 1
                     log_prior, entries = new_prior, new_entries
                     keep_numbers(panel, scratch)
                     continue

@@ -1,4 +1,4 @@
-"""A sample of the states that a run's coldest replica has visited, in coordinates where their spread is near normal.
+"""A sample of the states that a run's coldest replica and its scouts have visited, in coordinates where their spread is near normal.
 
 A *visit* is a row of numbers. It starts with a *code* for each node, in rising order: 1 more than the bits of the
 mutations that have arisen on the way to it, and above those the bits of the sites that are deleted. Codes name a tree
@@ -105,8 +105,12 @@ def describe(panel: Panel, data: PanelData, mixture: Mixture, visits: Visits) ->
 
 
 @routine
-def keep_latest(rng: Generator, log_likelihood: float, visits: Visits) -> None:
+def record_visit(
+    rng: Generator, panel: Panel, data: PanelData, mixture: Mixture, log_likelihood: float, visits: Visits
+) -> None:
     """The sample leans to later visits."""
+    if not (len(visits.rows) and describe(panel, data, mixture, visits)):
+        return
     n_rows, count = len(visits.rows), visits.n_made[0]
     visits.latest[LIKELIHOOD], visits.n_made[0] = log_likelihood, count + 1
     if uniform(rng) * count < 2 * n_rows:
