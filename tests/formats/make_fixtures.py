@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import dendropy_bipart as bp
@@ -28,6 +29,8 @@ SETTINGS = {
     "panel": {"model": "learned", "precision": 0.05, "runs": 4},
 }
 """By layout."""
+SUMMED = bp.Genotypes.from_calls(np.repeat([[1], [0]], [400, 100], axis=0))
+"""A panel whose cells are summed out, so that its checkpoint has visits and modes."""
 
 
 def tables_of(result):
@@ -55,6 +58,14 @@ def _stop_early(patch, layout):
     patch.setattr(passes.Worker, "work", lambda *given: done.append(0) or work(*given))
     patch.setattr(Control, "start_clock", lambda *given: done.clear())
     patch.setattr(Control, "seconds_left", property(lambda self: 100.0 * (layout == "exact" and not done)))
+
+
+def _write_summed_checkpoint():
+    path = FOLDER / "summed" / f"v{FORMAT_VERSION}.checkpoint.h5"
+    path.unlink(missing_ok=True)
+    with pytest.MonkeyPatch.context() as patch:
+        stop_after(patch, 100, warm_up=False)
+        bp.annotate(None, SUMMED, seed=1, checkpoint=path, **SETTINGS["panel"])
 
 
 def _results():
@@ -87,6 +98,7 @@ def main():
         old.unlink()
     data, recorded = bp.simulate(7, 12, fp=0.01, fn=0.2, missing=0.1, seed=1), {}
     write_input(_path("input.h5"), data.genotypes, data.tree)
+    _write_summed_checkpoint()
     for name, result in _results():
         result.save(_path(f"{name}.h5"))
         values = {"verdict": result.posterior.verdict(), "converged": result.converged, "log_z": result.log_z}

@@ -14,14 +14,17 @@ from ...model.cell_sets import CellSets
 from ...runtime.control import Control
 from ...runtime.parallel import Team, memory_bytes
 from ...runtime.settings import Settings, Weighting
+from ...scoring.merges import Merges, sets_of_merges
 from ...scoring.scorer import Scorer
 from ...scoring.search import expand_neighbours
 from .crew import PARTS, Crew
 from .result import TreePosterior
-from .weighted_trees import TAIL, WeightedTrees, heaviest
+from .weighted_trees import TAIL, WeightedTrees, heaviest, thin
 
 MAX_CELLS = 5000
 _ROUND_SECONDS = 0.5
+_OVERTIME, _CLOSING_PASSES, _TIMED_TREES = 2.5, 10, 2000
+"""Seconds that a result may take after the time is up, its passes over the trees, and those it can always afford."""
 _PARETO_K, _EFFECTIVE_SIZE = 0.7, 100
 _FAULTS = {
     "time": "time ran out",
@@ -105,14 +108,22 @@ class _Source:
         return ""
 
     def posterior(self, kept: WeightedTrees, offsets: Floats, fault: str) -> TreePosterior:
+        # The crew's scorer has one thread, as many threads call it.
+        scorer = (
+            self.crew.scorer if self.crew.scorer.on_gpu else Scorer(self.log_odds, threads=self.crew.threads)
+        )
         rows = heaviest(kept.log_cm + offsets, 1e-12)
-        parts = np.ascontiguousarray(kept.part_offsets[rows].T)
+        raised, timed = np.zeros(len(rows)), kept.trees[rows[:_TIMED_TREES]]
+        if len(rows) > len(timed) and len(rows) > (count := self._affordable(scorer, timed)):
+            chosen, raised = thin(kept.log_cm[rows] + offsets[rows], count, kept.seed)
+            rows, fault = rows[chosen], fault or "time"
+        parts = np.ascontiguousarray(kept.part_offsets[rows].T + raised)
         fault = _FAULTS.get("impossible" if kept.log_cm.max() == -np.inf else fault, fault)
         posterior = TreePosterior(
             log_odds=self.log_odds,
             trees=kept.trees[rows],
             log_cm=kept.log_cm[rows],
-            offsets=offsets[rows],
+            offsets=offsets[rows] + raised,
             part_offsets=parts,
             weights=str(kept.weights),
             samples=kept.samples,
@@ -121,10 +132,15 @@ class _Source:
             device=self.crew.scorer.device,
             fault=fault,
         )
-        # The crew's scorer has one thread, as many threads call it.
-        scorer, threads = self.crew.scorer, self.crew.threads
-        posterior.scorer = scorer if scorer.on_gpu else Scorer(self.log_odds, threads=threads)
+        posterior.scorer = scorer
         return posterior
+
+    def _affordable(self, scorer: Scorer, trees: Merges) -> int:
+        """How many trees like these a result can be made from, in the time that is left."""
+        average, started = scorer.averager(sets_of_merges(trees[0])), time.perf_counter()
+        average(trees, np.zeros(len(trees)))
+        seconds = _CLOSING_PASSES * (time.perf_counter() - started) / len(trees)
+        return int(np.clip((self.control.seconds_left + _OVERTIME) / seconds, _TIMED_TREES, 1e9))
 
 
 def _sum_distinct(source: _Source, sampled: WeightedTrees, fault: str) -> TreePosterior:

@@ -58,3 +58,14 @@ def heaviest(log_weights: Floats, dropped_share: float) -> Indices:
     return order[min(np.searchsorted(running, dropped_share * running[-1], side="right"), len(order) - 1) :][
         ::-1
     ]
+
+
+def thin(log_weights: Floats, count: int, seed: int) -> tuple[Indices, Floats]:
+    """At most about `count` of the trees, each kept with a chance in proportion to its weight or else surely.
+
+    Also returns what to add to their log weights, so that every sum keeps its expected value.
+    """
+    log_chances = np.minimum(log_weights - np.logaddexp.reduce(log_weights) + np.log(count), 0.0)
+    running = np.random.default_rng(seed).random() + np.cumsum(np.exp(log_chances))
+    rows = np.flatnonzero(np.diff(np.floor(running), prepend=0.0))
+    return rows, -log_chances[rows]

@@ -32,6 +32,7 @@ class Round:
     jumps: float
     """Tried in each sweep of the lowest level, on average."""
     modes: Records = field(default_factory=lambda: np.zeros(0))
+    """Those of the `Chain`."""
 
 
 @dataclass(frozen=True)

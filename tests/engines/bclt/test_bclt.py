@@ -158,6 +158,17 @@ def test_running_out_is_not_convergence(short_of, monkeypatch):
     assert ("time ran out" if short_of == "time" else "than can be kept") in support.posterior.verdict()
 
 
+def test_trees_that_there_is_no_time_to_average_are_thinned_without_bias(monkeypatch):
+    weak = bp.simulate(12, 4, fp=0.1, fn=0.4, seed=1)
+    settings = {"tree": weak.tree, "weights": "importance", "samples": 40_000, "precision": 0.1}
+    whole = bclt(weak.genotypes, **settings)
+    monkeypatch.setattr(engine._Source, "_affordable", lambda *given: 2000)
+    thinned = bclt(weak.genotypes, **settings)
+    assert len(thinned.posterior.trees) <= 2001 < len(whole.posterior.trees) / 5
+    assert "time ran out" in thinned.posterior.verdict()
+    np.testing.assert_allclose(thinned.values.probability.value, whole.values.probability.value, atol=0.02)
+
+
 def test_the_melanoma_data(real_data):
     folder = real_data / "melanoma"
     genotypes, published = (

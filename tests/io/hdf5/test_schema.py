@@ -16,7 +16,7 @@ from dendropy_bipart.io.hdf5 import schema
 from dendropy_bipart.io.hdf5.checkpoint import CheckpointFile
 from dendropy_bipart.io.hdf5.results import read_input
 
-from ...formats.make_fixtures import tables_of
+from ...formats.make_fixtures import SUMMED, tables_of
 from ...helpers import TESTS
 
 FORMATS = TESTS / "formats"
@@ -187,6 +187,13 @@ def test_learned_checkpoints_of_every_format_version_resume(folder, version, lay
     assert (resumed.model, resumed.posterior.seed, resumed.converged) == ("learned", 1, True)
     found, stored = resumed.values.support, bp.load(FORMATS / f"{version}-{layout}.h5").values.support
     assert np.nanmax(np.abs(found.value - stored.value) - 3 * np.hypot(found.se, stored.se)) < 0
+
+
+@pytest.mark.parametrize("stored", sorted((FORMATS / "summed").iterdir()), ids=lambda path: path.name)
+def test_checkpoints_of_panels_whose_cells_are_summed_out_resume(folder, stored):
+    resumed = bp.annotate(None, SUMMED, checkpoint=shutil.copy(stored, "saved.h5"), precision=0.05)
+    assert (resumed.posterior.seed, resumed.converged) == (1, True)
+    assert resumed.posterior.mixes["jumps"] > 0
 
 
 def resumed_after(change, method):

@@ -307,6 +307,9 @@ def move_marks(
             )
             choices[2 * position + 1], best = weight, max(best, weight)
 
+    if best == -math.inf:  # A checkpoint before format 6 may hold a mutation under its deletion.
+        restore(clones)
+        return
     choice = draw_from_logs(rng, choices[: 2 * n_nodes + 1])
     node, founds = clones.order[choice >> 1] if choice < 2 * n_nodes else NONE, choice & 1
     if kind == ORIGIN and node == NONE:

@@ -20,7 +20,7 @@ from ..model import Costs, Round, Run
 from ..state import distinct_clades
 from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
 from ..summed.mixture import MOST_MUTATIONS
-from ..summed.modes import fit_modes, modes_dtype, unpacked
+from ..summed.modes import fit_modes, unpacked
 from .clones import most_nodes
 from .data import new_panel_data
 from .panel import count_rates
@@ -35,10 +35,19 @@ _FEW_CELLS = 300
 """Below so many, the moves that pass over all cells cost little beside the others."""
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
-_STEPS, _PASSES, _JUMPS = 32, 3, 20
-_HEATED, _SCOUTS, _LATE_SCOUTS = 0.15, 0.2, 0.015
+_SUMMED = {
+    "ladder": 3,
+    "heated": 0.15,
+    "summed": 32,
+    "jumps": 20,
+    "scouts": 0.2,
+    "in_place": 0.05,
+    "concentrations": 4,
+}
+_LATE_SCOUTS = 0.015
+"""Their share once sampling has begun."""
 _VISITS = 1024
-"""Of each run, for modes to be fitted to."""
+"""That each run holds, for modes to be fitted to. Checkpoints depend on it."""
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
 
@@ -72,7 +81,7 @@ class PanelModel(LearnedSampler):
             and n_cells >= _MANY_CELLS
             and np.count_nonzero(self._n_calls < _FEW_CALLS) <= 2
         )
-        self._n_visits = _VISITS * self._sums_cells
+        self._n_visits = _VISITS if self._sums_cells else 0
         self._replica = np.dtype(
             [
                 state,
@@ -83,7 +92,7 @@ class PanelModel(LearnedSampler):
         )
         self.melting_point = min(1.0, _FEWEST_CELLS / n_cells)
         costs = self._costs(n_cells, n_mutations)
-        ladder = _PASSES * _STEPS * 1000 * (1 + 2**n_mutations / 40) if self._sums_cells else 0
+        ladder = 100_000 * (1 + 2**n_mutations / 40) if self._sums_cells else 0
         self.costs = replace(costs, sweep=costs.sweep + ladder)
 
     @staticmethod
@@ -143,9 +152,8 @@ class PanelModel(LearnedSampler):
         # Each round on the rates moves the concentrations too.
         mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
-            mixes["summed"], mixes["ladder"] = _STEPS, _PASSES
-            mixes["heated"], mixes["jumps"], mixes["scouts"] = _HEATED, _JUMPS, _SCOUTS
-            mixes["in_place"], mixes["concentrations"] = 0.05, 4
+            mixes[list(_SUMMED)] = tuple(_SUMMED.values())
+            # Only the summed moves keep the strays' frequencies, so no other may make a stray.
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
 
@@ -164,9 +172,10 @@ class PanelModel(LearnedSampler):
         return self._samples[thread]
 
     def modes(self, replicas: Records) -> Records:
-        visits = replicas["ladder"]["visits"]
+        if not self._n_visits:
+            return np.zeros(0)
         return fit_modes(
-            visits.reshape(-1, visits.shape[-1]), self._data.n_mutations, self._data.has_doublets
+            np.concatenate(replicas["ladder"]["visits"]), self._data.n_mutations, self._data.has_doublets
         )
 
     def sampling_mixes(self, mixes: Records) -> Records:
@@ -193,12 +202,12 @@ class PanelModel(LearnedSampler):
         )
         least = self._costs(min(n_cells, _SEARCHED_CELLS), n_mutations).sweep
         repeats = 1 if self._sums_cells else max(1, int(least / self._costs(count, n_mutations).sweep))
-        modes = round_.modes if round_.modes.size else np.zeros(0, modes_dtype(0))
+        modes: Any = Reference(unpacked(round_.modes))
         advance(
             run.generator,
             state,
             round_.mixes,
-            Reference(unpacked(modes)),
+            modes,
             round_.sweeps,
             repeats,
             data,

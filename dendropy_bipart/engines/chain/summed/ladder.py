@@ -2,7 +2,7 @@
 
 Among thousands of cells the posterior is a thin, curved sheet in several parts. Heat acts as fewer cells would, and
 thickens it. The levels follow the stand-in prior and the merged rows, so none is the posterior itself:
-they only offer their states to the chain, which trades by a Metropolis test.
+they only offer their states to the chain, which trades by a Metropolis test. The coldest also jumps.
 """
 
 import math
@@ -48,14 +48,14 @@ class Ladder(NamedTuple):
 
 
 def ladder_dtype(n_mutations: int, n_deletions: int, n_visits: int) -> np.dtype[Any]:
-    """What is kept of a ladder between rounds. All is 0 until it has been started."""
+    """What is kept of a ladder and its visits between rounds. All is 0 until it has been started."""
     room, is_narrow = most_nodes(n_mutations, n_deletions) + 2, n_mutations <= MOST_MUTATIONS
     n_levels = _LEVELS if is_narrow else 1
     return np.dtype(
         [
             ("trees", np.int64, (n_levels, room + 2 * n_mutations + n_deletions)),
             ("numbers", float, (n_levels, room + count_rates(n_mutations))),
-            ("visits", np.float32, (n_visits, visit_length(n_mutations))),
+            ("visits", np.float32, (max(n_visits, 1), visit_length(n_mutations))),  # HDF5 needs a row.
             ("n_visits", np.int64),
         ]
     )

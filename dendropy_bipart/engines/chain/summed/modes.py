@@ -26,6 +26,8 @@ from .visits import (
 
 FREEDOM = 12.0
 _MOST_TREES, _LEAST_VISITS = 80, 25
+_LEAST_GAIN = 0.3
+"""In entropy, for which a fit is halved."""
 _UNSETTLED = 12.0
 """A visit whose log-likelihood is so far below the median of its tree's was made on the way there."""
 _WIDENING, _FLATTENING = 3.0, 0.85
@@ -33,16 +35,17 @@ _WIDENING, _FLATTENING = 3.0, 0.85
 
 
 class Modes(NamedTuple):
-    """By mode. Those of one tree stand together."""
+    """By mode."""
 
     centre: Floats
     """The mean visit."""
     n_columns: Ints
     columns: Ints
+    """Those that are drawn."""
     filler: Ints
-    """The node whose share is not among those."""
+    """The node whose share is not drawn."""
     solved: Ints
-    """By mutation, the rate that is not; or `FREE`."""
+    """By mutation, the rate that is not drawn; or `FREE`."""
     factor: Floats
     """The lower triangular root of the scale matrix."""
     running: Floats
@@ -51,7 +54,7 @@ class Modes(NamedTuple):
     """The weight times the density at the centre."""
 
 
-def modes_dtype(n_mutations: int) -> np.dtype[Any]:
+def _modes_dtype(n_mutations: int) -> np.dtype[Any]:
     most = LIKELIHOOD - SHARES + 2 * n_mutations
     shapes = [(visit_length(n_mutations),), (), (most,), (), (n_mutations,), (most, most), (), ()]
     kinds = [float, *[np.int64] * 4, *[float] * 3]
@@ -59,6 +62,7 @@ def modes_dtype(n_mutations: int) -> np.dtype[Any]:
 
 
 def unpacked(modes: Records) -> Modes:
+    modes = modes if modes.size else np.zeros(0, _modes_dtype(0))
     return Modes(*(np.ascontiguousarray(modes[name]) for name in Modes._fields))
 
 
@@ -101,15 +105,17 @@ class _Fit:
     def choose_solved(self) -> None:
         for mutation in np.flatnonzero(self._on_tree):
             entropies = []
-            for self.solved[mutation] in (FN, FP, FREE):
+            for rate in (FN, FP, FREE):
+                self.solved[mutation] = rate
                 entropies.append(self.entropy())
             self.solved[mutation] = np.argmin(entropies)
 
     def parts(self) -> list["_Fit"]:
-        """Halved for as long as that fits better, along the shares or the spread of fn."""
+        """Halved, by a share or by the spread of fn, for as long as that gains more than overfitting would."""
         self.choose_solved()
         count, n_columns = len(self.visits), len(self.columns())
-        best, least = None, self.entropy() - n_columns**2 / count - 0.3
+        best: list[_Fit] = []
+        least = self.entropy() - n_columns**2 / count - _LEAST_GAIN
         for column in [*range(SHARES, SHARES + self._n_nodes), CELL_SPREADS] * (count > 6 * n_columns):
             is_low = self.visits[:, column] < self.centre[column]
             sides = [self.visits[is_low], self.visits[~is_low]]
@@ -137,13 +143,12 @@ def fit_modes(visits: Singles, n_mutations: int, has_doublets: bool) -> Records:
         own = made[tree.ravel() == number]
         own = own[own[:, LIKELIHOOD] > np.median(own[:, LIKELIHOOD]) - _UNSETTLED]
         fits += _Fit(own, n_mutations, has_doublets).parts()
-    modes = np.zeros(len(fits), modes_dtype(n_mutations))
+    modes = np.zeros(len(fits), _modes_dtype(n_mutations))
     weights = np.array([len(fit.visits) for fit in fits]) ** _FLATTENING
     modes["running"] = np.cumsum(weights)
     for mode, fit, weight in zip(modes, fits, weights, strict=True):
-        columns = fit.columns()
+        columns, factor = fit.columns(), fit.factor()
         count = len(columns)
-        factor = fit.factor()
         mode["centre"], mode["filler"], mode["solved"] = fit.centre, fit.filler, fit.solved
         mode["n_columns"], mode["columns"][:count], mode["factor"][:count, :count] = count, columns, factor
         height = math.lgamma((FREEDOM + count) / 2) - math.lgamma(FREEDOM / 2)

@@ -43,7 +43,7 @@ class SummedScratch(NamedTuple):
     record: Ints
     tree: Ints
     numbers: Floats
-    """From before the move: the record of the clones, and the replica that is offered."""
+    """From before the move: the record of the clones, and the replica that is offered, or else a scout."""
 
 
 def new_summed_scratch(data: PanelData, panel: Panel, n_visits: int) -> SummedScratch:

@@ -1,4 +1,4 @@
-"""A sample of the states that a run's coldest replica and its scouts have visited, in coordinates where their spread is near normal.
+"""A sample of the states of a run's coldest replica and of its scouts, in coordinates that are near normal.
 
 A *visit* is a row of numbers. It starts with a *code* for each node, in rising order: 1 more than the bits of the
 mutations that have arisen on the way to it, and above those the bits of the sites that are deleted. Codes name a tree
@@ -29,7 +29,7 @@ SHARES, DOUBLET_SHARE = MOST_NODES, 2 * MOST_NODES
 CELL_SPREADS, CONCENTRATIONS, LIKELIHOOD = DOUBLET_SHARE + 1, DOUBLET_SHARE + 3, DOUBLET_SHARE + 7
 """the square roots of the spreads among cells, the logs of the concentrations, and the log-likelihood."""
 LOGITS, SIGNALS, SLOPES = 0, 2, 3
-"""Then come rows by mutation: the logits of both rates, the share of signals, and the log of its slope by each logit."""
+"""Then come rows by mutation: both rates' logits, the share of signals, and the log of its slope by each logit."""
 
 
 class Visits(NamedTuple):
