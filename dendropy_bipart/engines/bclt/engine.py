@@ -22,7 +22,7 @@ from .result import TreePosterior
 from .weighted_trees import TAIL, WeightedTrees, heaviest, thin
 
 MAX_CELLS = 5000
-_ROUND_SECONDS = 0.5
+_ROUND_SECONDS, _MERGING_SECONDS = 0.5, 5.0
 _OVERTIME, _CLOSING_PASSES, _TIMED_TREES = 2.5, 10, 2000
 """Seconds that a result may take after the time is up, its passes over the trees, and those it can always afford."""
 _PARETO_K, _EFFECTIVE_SIZE = 0.7, 100
@@ -145,7 +145,7 @@ class _Source:
 
 def _sum_distinct(source: _Source, sampled: WeightedTrees, fault: str) -> TreePosterior:
     """Spread out from each half's peaks, and count every tree that either half finds once."""
-    control, crew, halves = source.control, source.crew, []
+    control, crew, halves, started = source.control, source.crew, [], time.monotonic()
     for half in range(2):
         control.progress("Scoring the neighbours of the best trees", half / 2)
         peaks = sampled.trees[np.isfinite(sampled.part_offsets[:, half])]
@@ -156,7 +156,8 @@ def _sum_distinct(source: _Source, sampled: WeightedTrees, fault: str) -> TreePo
             crew.around,
             frontier_share,
             source.most_trees / 2,
-            lambda: control.seconds_left > 0,
+            # Merging the halves takes about as long as finding their trees.
+            lambda: control.seconds_left > min(time.monotonic() - started, _MERGING_SECONDS),
         )
         offsets = np.full((len(found.trees), 2), -np.inf)
         offsets[:, half], fault = 0.0, fault or found.obstacle

@@ -161,11 +161,13 @@ def test_running_out_is_not_convergence(short_of, monkeypatch):
 def test_trees_that_there_is_no_time_to_average_are_thinned_without_bias(monkeypatch):
     weak = bp.simulate(12, 4, fp=0.1, fn=0.4, seed=1)
     settings = {"tree": weak.tree, "weights": "importance", "samples": 40_000, "precision": 0.1}
+    monkeypatch.setattr(engine, "_PARETO_K", np.inf)
+    monkeypatch.setattr(engine, "_EFFECTIVE_SIZE", 0)
     whole = bclt(weak.genotypes, **settings)
     monkeypatch.setattr(engine._Source, "_affordable", lambda *given: 2000)
     thinned = bclt(weak.genotypes, **settings)
     assert len(thinned.posterior.trees) <= 2001 < len(whole.posterior.trees) / 5
-    assert "time ran out" in thinned.posterior.verdict()
+    assert (whole.posterior.fault, thinned.posterior.fault) == ("", "time ran out")
     np.testing.assert_allclose(thinned.values.probability.value, whole.values.probability.value, atol=0.02)
 
 

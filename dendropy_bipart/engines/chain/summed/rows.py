@@ -19,9 +19,15 @@ from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_log
 from ....kernels.simd import filled, fma, load
 
-_BOUNDS = (0.02, 0.25, 0.7, 0.97)
-"""Between grades. They lie closer near 0 and 1, where a rare pattern may explain a call."""
-_BASE = len(_BOUNDS) + 1
+_BOUNDS = (
+    (0.002, 0.015, 0.07, 0.2, 0.4, 0.7, 0.93, 0.99),
+    (0.003, 0.03, 0.13, 0.35, 0.7, 0.95),
+    (0.02, 0.25, 0.7, 0.97),
+)
+"""Between grades, the finest first. They lie closer near 0 and 1, where a rare pattern may explain a call."""
+_BASE = len(_BOUNDS[0]) + 1
+_CHEAP = 1500
+"""Rows and mixtures."""
 _ENTRIES, _ROUNDS = 2**20, 40
 """Of cells by patterns that are held at once, and of fitting the chances to so many."""
 
@@ -46,10 +52,13 @@ class Rows(NamedTuple):
 
 
 def merge_rows(calls: Floats, *, tilted: bool) -> Rows:
-    """`calls` is mutations by cells."""
-    rows = _merged(calls)
+    """`calls` is mutations by cells. The grades are the finest that are cheap."""
+    for bounds in _BOUNDS:
+        rows = _merged(calls, bounds)
+        if len(rows.entries) + len(rows.parts) <= _CHEAP:
+            break
     if tilted:
-        graded = np.array([grades[digits] for digits, grades in map(_grade, calls)])
+        graded = np.array([grades[digits] for digits, grades in (_grade(column, bounds) for column in calls)])
         best = rows.best[:] = _fit_chances(calls)
         rows.tilt[:] = 2 * best * (_slopes(calls, best) - _slopes(graded, best))
     return rows
@@ -82,9 +91,9 @@ def _fit_chances(calls: Floats) -> Floats:
     return chances
 
 
-def _grade(calls: Floats) -> tuple[Ints, Floats]:
+def _grade(calls: Floats, bounds: tuple[float, ...]) -> tuple[Ints, Floats]:
     """The digit of each of one mutation's calls, and the grade of each digit."""
-    digits = np.array([0, *range(2, _BASE), 1])[np.searchsorted(_BOUNDS, calls)]
+    digits = np.array([0, *range(2, len(bounds) + 1), 1])[np.searchsorted(bounds, calls)]
     # With these weights, rounding leaves the slope of the likelihood by the share of signals as it is.
     share = 0.05 + 0.9 * np.mean(calls > 0.5)
     weights = 1 / (share * calls + (1 - share) * (1 - calls))
@@ -92,12 +101,12 @@ def _grade(calls: Floats) -> tuple[Ints, Floats]:
     return digits, np.divide(sums, totals, out=1.0 * (np.arange(_BASE) == 1), where=totals > 0)
 
 
-def _merged(calls: Floats) -> Rows:
+def _merged(calls: Floats, bounds: tuple[float, ...]) -> Rows:
     n_mutations = len(calls)
     places, grades = _BASE ** np.arange(n_mutations), np.zeros((n_mutations, _BASE))
     by_cell = np.zeros(calls.shape[1], np.int64)
     for mutation, column in enumerate(calls):
-        digits, grades[mutation] = _grade(column)
+        digits, grades[mutation] = _grade(column, bounds)
         by_cell += digits * places[mutation]
     codes, counts = np.unique(by_cell, return_counts=True)
 
