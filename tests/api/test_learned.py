@@ -59,10 +59,11 @@ def test_the_tables_name_the_doublet_and_the_stray(awkward):
     assert cells["fn"].between(0, 0.3).all()
     assert list(mutations.columns[-6:-3]) == ["loss_probability", "stray_probability", "fn"]
     assert mutations.index[mutations["stray_probability"] > 0.5].tolist() == ["<i>stray"]
-    # A cell with no data may be inside a clade or outside it. As a doublet, it can count for both.
+    # A cell with no data may be inside a clade or outside it. As a doublet with a half inside, it counts for both.
     either = [awkward.clade_support([*"abcABC", *blank]) for blank in ([], ["blank"])]
-    second_half = awkward.posterior.states[..., len(cells) + cells.index.get_loc("blank")]
-    doubled = np.mean(second_half != awkward.posterior.kept.shape.nowhere)
+    states, nowhere = awkward.posterior.states, awkward.posterior.kept.shape.nowhere
+    halves = states[..., cells.index.get_loc("blank") + np.array([0, len(cells)])]
+    doubled = np.mean((halves[..., 1] != nowhere) & (halves == states[..., [nowhere + 2]]).any(axis=-1))
     assert (sum(either), min(either) > 0.2) == (pytest.approx(1 + doubled, abs=0.05), True)
     assert awkward.rates["estimate"]["doublets"] == pytest.approx(cells["doublet_probability"].sum())
     assert awkward.rates["estimate"]["strays"] == pytest.approx(mutations["stray_probability"].sum())

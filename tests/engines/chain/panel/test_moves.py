@@ -45,7 +45,10 @@ def test_each_move_samples_the_literal_posterior(name, move):
     replica["parameters"][-4:] = case.concentrations
     for key, amount in (MIXES[move] | {"doublets": case.doublets}).items():
         mix[key] = amount
-    states = run_moves(model, replica, mix, 201_000, seed=1)[0]["state"][1000:]
+    # Among so few cells the stand-in is poor, and the summed move reaches some states seldom and for long spells.
+    states = run_moves(model, replica, mix, 801_000 if move == "summed" else 201_000, seed=1)[0]["state"][
+        1000:
+    ]
     assert largest_score(case, widen(states, *np.shape(case.q), case.n_deletions)) < 4.5
 
 
