@@ -274,6 +274,24 @@ def load(context: Any, array: Any, row: Any, width: Any) -> Any:
 
 
 @intrinsic
+def gather(context: Any, array: Any, positions: Any) -> Any:
+    """The entries of a contiguous array at a vector of whole numbers. Bounds are not checked."""
+    if not _holds_floats(array):
+        return None
+    result = _VectorType(positions.width, array.dtype)
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, vector = context.make_array(array)(context, builder, values[0]).data, result.code(None)
+        whole = builder.fptosi(values[1], ir.VectorType(_INT32, result.width))
+        for lane in map(_INT32, range(result.width)):
+            entry = builder.load(builder.gep(data, [builder.extract_element(whole, lane)]))
+            vector = builder.insert_element(vector, entry, lane)
+        return vector
+
+    return result(array, positions), codegen
+
+
+@intrinsic
 def store(context: Any, array: Any, row: Any, vector: Any) -> Any:
     """Overwrite the row that `load` would read, in the precision of the array."""
     if not _holds_floats(array):

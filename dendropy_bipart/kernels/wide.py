@@ -14,6 +14,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
+from . import lanes
 from .arrays import Floats, aligned_zeros, round_up
 from .jit import inline
 from .simd import Vector, exponent_of, filled, fma, halves, load, mantissa_of, maximum, power_of_two, store
@@ -93,10 +94,13 @@ def _log(value: Vector, exponent: Vector) -> Vector:
 @inline
 def lane_sum(vector: Vector) -> float:
     lower, upper = halves(vector)
-    lower8, upper8 = halves(lower + upper)
-    lower4, upper4 = halves(lower8 + upper8)
-    first, second = halves(lower4 + upper4)
-    return first + second
+    return lanes.lane_sum(lower + upper)
+
+
+@inline
+def lane_max(vector: Vector) -> float:
+    lower, upper = halves(vector)
+    return lanes.lane_max(maximum(lower, upper))
 
 
 @inline

@@ -14,8 +14,6 @@ from .summaries import BATCHES, Average
 LEAST_SWEEPS = 64 * (BATCHES + 1)
 """Per run, at the first check. A batch's worth is dropped from the start, however long the run gets."""
 _R_HAT = 1.05
-_FAR_SHORT, _MANY_MUTATIONS = 1.5, 10_000
-"""With so many, a check is slow enough that any shortfall ends it."""
 _DISPUTE = 2.5
 """How many times the precision the runs may differ by, on a clade that was not asked about."""
 _DRIFT = 2.0
@@ -25,32 +23,33 @@ _DRIFT = 2.0
 def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, whole: bool = False) -> float:
     """Fill in the verdict on `sets` (None: the consensus) after `seconds` of sampling; return the factor.
 
-    Unless it must be `whole`, it ends at the first values that are far short, as the others would add little.
+    Unless it must be `whole`, it ends at the first values that are short, as the others cost time to measure.
     """
     factor = discord = _discord(posterior)
-    posterior.largest_se, posterior.runs_agree = 0.0, discord <= 1
-    far_short = _FAR_SHORT if len(posterior.called) < _MANY_MUTATIONS else 1.0
+    posterior.largest_se = 0.0
     for average in _reported(posterior, sets):
         factor = max(factor, float(average.shortfall(posterior.precision).max(initial=0)) ** 2)
         posterior.largest_se = max(posterior.largest_se, float(average.se.max(initial=0)))
-        if factor > far_short and not whole:
+        if factor > 1 and not whole:
             break
+    else:
+        dispute = discord if np.isnan(posterior.log_weights).any() else _dispute(posterior)
+        factor, posterior.runs_agree = max(factor, dispute), max(discord, dispute) <= 1
     posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
     return factor
 
 
 def _reported(posterior: ChainPosterior, sets: CellSets | None) -> Iterator[Average]:
     """The cheapest first."""
-    yield from posterior.findings.judged_order()
+    yield from posterior.findings.judged_mutations()
     sets = posterior.consensus().sets() if sets is None else sets
     summaries, clades = posterior.estimator.summaries(sets), ~sets.trivial
     yield from (summaries.probability, summaries.support.at(clades), summaries.transfer.at(clades))
-    del summaries  # Among many mutations it is large, and so is what follows.
     yield from posterior.findings.judged_clones()
 
 
 def _discord(posterior: ChainPosterior) -> float:
-    """Above 1 unless the runs have been shown to agree. Fills in R-hat."""
+    """Above 1 unless the runs' traces have been shown to agree. Fills in R-hat."""
     too_short = LEAST_SWEEPS / posterior.sweeps
     if np.isnan(posterior.log_weights).any():  # No state has been kept yet.
         posterior.r_hat = math.inf
@@ -58,10 +57,16 @@ def _discord(posterior: ChainPosterior) -> float:
     posterior.r_hat = max(map(r_hat, posterior.traces()))
     if too_short <= 1 and posterior.log_weights.shape[1] < 8 * BATCHES:
         return math.inf
+    return max(too_short, (posterior.r_hat - 1) / (_R_HAT - 1), drift(posterior))
+
+
+def _dispute(posterior: ChainPosterior) -> float:
+    """Above 1 if the runs differ on a clade that any of them favours."""
     favoured = posterior.estimator.frequent_clades(in_any_run=True)
-    dispute = posterior.estimator.support(favoured).between.max(initial=0)
-    dispute = (dispute / (_DISPUTE * posterior.precision)) ** 2
-    return max(too_short, (posterior.r_hat - 1) / (_R_HAT - 1), dispute, drift(posterior))
+    return (
+        float(posterior.estimator.support(favoured).between.max(initial=0) / (_DISPUTE * posterior.precision))
+        ** 2
+    )
 
 
 def drift(posterior: ChainPosterior) -> float:

@@ -41,15 +41,15 @@ class Finder:
     def _carried(self) -> Average:
         return average_carried(self._kept).pooled(self._kept.n_runs)
 
-    def judged_order(self) -> list[Average]:
-        return self._order
+    def judged_mutations(self) -> Iterator[Average]:
+        yield from self._order
+        yield self._carried
 
     def judged_clones(self) -> Iterator[Average]:
-        """With the order, this is all that the verdict covers."""
+        """With the mutations, this is all that the verdict covers."""
         yield self._clones.support
         yield self._clones.mutations.at(self._clones.outline.of_mutation != NO_CLONE)
         yield self._clones.cells.pooled(self._kept.n_runs)
-        yield self._carried
 
     def _spread(self, average: Average) -> Average:
         """From the mutations in the states to all, along the last axis."""

@@ -8,9 +8,8 @@ from ....kernels.arrays import Bools, Floats, Indices, Ints
 from ....model.cell_sets import CellSets, cell_keys
 from ..hashes import fill_hashes
 from ..kept import KeptStates, Shape
-from ..resolving import NONE
 from ..summaries import Average, Summaries
-from .measure import Asked, Counts, Events, count_events, count_matches, new_scratch
+from .measure import Asked, Counts, Events, count_events, count_matches, distance_caps, new_asked, new_scratch
 
 _SURVEYED = 128
 """States of each run among which frequent clades are looked for."""
@@ -32,8 +31,10 @@ class Estimator:
         return self._measure(sets)[0]
 
     def support(self, sets: CellSets) -> Average:
+        if not len(sets):
+            return Average(*np.zeros((3, 0)))
         shapes = [(len(sets), 0), *[(len(sets),)] * 3, (0,)]
-        return self._kept.averages(shapes, partial(_tally, self._shape, _asked(sets, self._column[:0])))[2]
+        return self._kept.averages(shapes, partial(_tally, self._shape, new_asked(sets, self._column[:0])))[2]
 
     def placed(self, sets: CellSets) -> Floats:
         """For each distinct column, the probability that its mutation seeds at least one of the sets."""
@@ -41,17 +42,22 @@ class Estimator:
 
     def _measure(self, sets: CellSets) -> tuple[Summaries[Average], Floats]:
         """The last answer is kept, since a run's final check has already measured the sets that it reports."""
-        hashes, first, which = np.unique(sets.hashes(), return_index=True, return_inverse=True)
-        if self._last is None or not np.array_equal(hashes, self._last[0]):
-            self._last = hashes, *self._measure_distinct(sets[first])
-        return Summaries(*(average.at(which) for average in self._last[1])), self._last[2]
+        hashes = sets.hashes()
+        if self._last is None or not np.array_equal(np.unique(hashes), np.sort(self._last[0])):
+            first = np.sort(np.unique(hashes, return_index=True)[1])
+            self._last = hashes[first], *self._measure_distinct(sets[first])
+        known, summaries, placed = self._last
+        if np.array_equal(hashes, known):  # Among many mutations a copy would be large.
+            return summaries, placed
+        order = np.argsort(known)
+        which = order[np.searchsorted(known, hashes, sorter=order)]
+        return Summaries(*(average.at(which) for average in summaries)), placed
 
     def _measure_distinct(self, sets: CellSets) -> tuple[Summaries[Average], Floats]:
-        asked = _asked(sets, self._column)
+        asked = new_asked(sets, self._column)
         shapes = [(len(sets), len(self._copies)), *[(len(sets),)] * 3, self._copies.shape]
-        cap = np.maximum(np.minimum(sets.size, sets.n_cells + 1 - sets.size) - 1, 1)
         measured = self._kept.averages(shapes, partial(_tally, self._shape, asked))
-        divisors: list[Ints | int] = [self._copies, 1, 1, cap, self._copies]
+        divisors: list[Ints | Floats | int] = [self._copies, 1, 1, distance_caps(sets), self._copies]
         for divisor, average in zip(divisors, measured, strict=True):
             for array in average:
                 np.divide(array, divisor, out=array)
@@ -129,13 +135,6 @@ class Estimator:
             return clades
         support = self.support(clades).mean
         return _compatible(clades[np.argsort(-support, kind="stable")[: np.count_nonzero(support > 0.5)]])
-
-
-def _asked(sets: CellSets, column: Ints) -> Asked:
-    of_cell, single = np.full(sets.n_cells, NONE), np.flatnonzero(sets.size == 1)
-    of_cell[sets.cells[sets.start[single]]] = single
-    runs = (np.ascontiguousarray(array, np.int64) for array in (sets.cells, sets.start, sets.size))
-    return Asked._make([*runs, of_cell, column])
 
 
 def _tally(shape: Shape, asked: Asked, states: Indices, sums: list[Floats]) -> None:

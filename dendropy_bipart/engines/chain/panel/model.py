@@ -1,9 +1,10 @@
 """The panel sampler, as the chain's machinery sees it."""
 
 import math
+import threading
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from ..state import distinct_clades
 from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
 from ..summed.mixture import MOST_MUTATIONS
 from ..summed.modes import fit_modes, unpacked
+from ..summed.rows import Rows, merge_rows
 from .clones import most_nodes
 from .data import new_panel_data
 from .panel import count_rates
@@ -52,6 +54,16 @@ _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
 
 
+class _Sample(NamedTuple):
+    """The cells that take part at some temperature."""
+
+    cells: Ints
+    data: Any
+    rows: Rows
+    spaces: dict[int, Any]
+    """Each thread's working memory."""
+
+
 class PanelModel(LearnedSampler):
     """In place of heat there are fewer cells: at an inverse temperature b, the share b of them takes part.
 
@@ -73,7 +85,8 @@ class PanelModel(LearnedSampler):
             (2 * (n_cells + self._nowhere) - 1 + n_mutations,),
         )
         self._shuffled = np.random.default_rng(0).permutation(n_cells)
-        self._samples: dict[int, tuple[Ints, Any, Any]] = {}
+        self._sample: _Sample | None = None
+        self._lock = threading.Lock()
         self._n_calls = np.count_nonzero(self.log_odds > 0, axis=0)
         self._sums_cells = (
             self._data.learns_rates
@@ -157,19 +170,18 @@ class PanelModel(LearnedSampler):
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
 
-    def _sample(self, thread: int, count: int) -> tuple[Ints, Any, Any]:
-        """So many of the cells, their data, and a thread's working memory for them."""
-        if thread not in self._samples or len(self._samples[thread][0]) != count:
-            cells = None if count == self._data.n_cells else self._shuffled[:count]
-            others = (data for rows, data, _ in list(self._samples.values()) if len(rows) == count)
-            data: Any = next(others, None) or Reference(new_panel_data(self._data, cells))
-            rows = np.arange(count) if cells is None else cells
-            self._samples[thread] = (
-                rows,
-                data,
-                Reference(new_workspace(data.value, self._n_visits * (cells is None))),
-            )
-        return self._samples[thread]
+    def _sample_of(self, count: int) -> _Sample:
+        with self._lock:
+            if self._sample is None or len(self._sample.cells) != count:
+                cells = None if count == self._data.n_cells else self._shuffled[:count]
+                data = new_panel_data(self._data, cells)
+                rows = merge_rows(
+                    data.calls[: data.n_mutations * (data.n_mutations <= MOST_MUTATIONS), :count]
+                )
+                self._sample = _Sample(
+                    np.arange(count) if cells is None else cells, Reference(data), rows, {}
+                )
+            return self._sample
 
     def modes(self, replicas: Records) -> Records:
         if not self._n_visits:
@@ -185,8 +197,11 @@ class PanelModel(LearnedSampler):
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         (n_cells, n_mutations), replica = self.log_odds.shape, run.replicas[0]
-        cells, data, space = self._sample(thread, round(round_.inverse_temperatures[0] * n_cells))
-        count, panel, n_kept = len(cells), space.value.panel, round_.sweeps.n_kept
+        count, n_kept = round(round_.inverse_temperatures[0] * n_cells), round_.sweeps.n_kept
+        cells, data, rows, spaces = self._sample_of(count)
+        if thread not in spaces:
+            spaces[thread] = Reference(new_workspace(data.value, rows, self._n_visits * (count == n_cells)))
+        space, panel = spaces[thread], spaces[thread].value.panel
         halves, tree = replica["state"][: 2 * n_cells].reshape(2, -1), replica["state"][2 * n_cells :]
         state = np.append(halves[:, cells], tree)
         panel.cell_effects[:, :count] = replica["cell_effects"][:, cells]

@@ -10,6 +10,7 @@ from ..learned.records import Output
 from ..resolving import NONE
 from ..summed.modes import Modes
 from ..summed.move import SummedScratch, move_summed, new_summed_scratch
+from ..summed.rows import Rows
 from ..tempering import Sweeps, rounded
 from .cells import CellScratch, move_cells, new_cell_scratch
 from .concentrations import move_concentrations
@@ -54,7 +55,7 @@ class Workspace(NamedTuple):
     occupancy: Occupancy
 
 
-def new_workspace(data: PanelData, n_visits: int) -> Workspace:
+def new_workspace(data: PanelData, rows: Rows, n_visits: int) -> Workspace:
     panel = new_panel(data)
     return Workspace(
         panel=panel,
@@ -68,7 +69,7 @@ def new_workspace(data: PanelData, n_visits: int) -> Workspace:
         ridges=new_ridge_scratch(data, panel),
         rates=new_rate_scratch(data),
         inherited=new_inherited_scratch(data),
-        summed=new_summed_scratch(data, panel, n_visits),
+        summed=new_summed_scratch(data, rows, panel, n_visits),
         occupancy=new_occupancy(len(panel.clones.parent)),
     )
 

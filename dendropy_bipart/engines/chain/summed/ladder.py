@@ -25,7 +25,7 @@ from .jumps import make_jumps
 from .levels import draw_levels, sum_levels
 from .mixture import MOST_MUTATIONS
 from .modes import Modes
-from .rows import Rows, merge_rows
+from .rows import Rows
 from .steps import StepScratch, make_steps
 from .visits import Visits, new_visits, record_visit, visit_length
 
@@ -61,7 +61,7 @@ def ladder_dtype(n_mutations: int, n_deletions: int, n_visits: int) -> np.dtype[
     )
 
 
-def new_ladder(data: PanelData, n_visits: int) -> Ladder:
+def new_ladder(data: PanelData, rows: Rows, n_visits: int) -> Ladder:
     """The more numbers the data fix, the closer the levels must lie for trades to succeed."""
     panel, kept = new_panel(data), np.zeros((), ladder_dtype(data.n_mutations, data.n_deletions, n_visits))
     n_levels, n_fixed = len(kept["trees"]), min(2**data.n_mutations - 1, 2 * data.n_mutations + 2)
@@ -74,7 +74,7 @@ def new_ladder(data: PanelData, n_visits: int) -> Ladder:
         tally=np.zeros((n_levels, 1, 2)),
         panel=panel,
         visits=new_visits(data.n_mutations, n_visits),
-        rows=merge_rows(data.calls[: data.n_mutations * (n_levels > 1), : data.n_cells], tilted=n_visits > 0),
+        rows=rows,
     )
 
 

@@ -24,13 +24,13 @@ from .ladder import Ladder, climb, exchange, new_ladder, start_ladder
 from .mixture import DOUBLETS, fill_chances, fill_mixture
 from .modes import Modes
 from .restoring import Draws, draw_cells, new_draws
-from .rows import log_rows
+from .rows import Rows, log_rows
 from .scouts import scout
-from .signals import Signals, draw_signals, log_cells, new_signals
+from .signals import Signals, log_cells, new_signals
 from .standin import log_stand_in
 from .steps import StepScratch, new_step_scratch
 
-_WARM_OFFERS = 0.08
+_WARM_OFFERS = 0.05
 """The share that come from a heated level. The rows may overrate how poor a poor state is, so the coldest level
 alone might never take one off the chain."""
 
@@ -46,13 +46,13 @@ class SummedScratch(NamedTuple):
     """From before the move: the record of the clones, and the replica that is offered, or else a scout."""
 
 
-def new_summed_scratch(data: PanelData, panel: Panel, n_visits: int) -> SummedScratch:
-    ladder = new_ladder(data, n_visits)
-    steps = new_step_scratch(data, panel, len(ladder.rows.totals))
+def new_summed_scratch(data: PanelData, rows: Rows, panel: Panel, n_visits: int) -> SummedScratch:
+    ladder = new_ladder(data, rows, n_visits)
+    steps = new_step_scratch(data, panel, len(rows.totals))
     return SummedScratch(
         signals=new_signals(data, len(steps.mixture.chances)),
         steps=steps,
-        draws=new_draws(steps.mixture),
+        draws=new_draws(steps.mixture, data.n_cells),
         ladder=ladder,
         record=panel.clones.record.copy(),
         tree=np.zeros(ladder.trees.shape[1], np.int64),
@@ -89,14 +89,15 @@ def _draw_shares(rng: Generator, panel: Panel, data: PanelData, has_doublets: bo
 
 
 @routine
-def _log_excess(panel: Panel, data: PanelData, power: float, scratch: SummedScratch) -> float:
-    """The likelihood of the cells over that of the rows, at an inverse temperature."""
+def _log_excess(
+    rng: Generator, panel: Panel, data: PanelData, power: float, draws: bool, scratch: SummedScratch
+) -> float:
+    """The likelihood of the cells over that of the rows, at an inverse temperature. It may draw the signals."""
     mixture = scratch.steps.mixture
     fill_mixture(panel, data, mixture)
-    fill_chances(panel, True, mixture)
-    return log_cells(data, mixture.chances, scratch.signals) - power * log_rows(
-        scratch.ladder.rows, mixture.chances
-    )
+    fill_chances(panel, draws, mixture)
+    of_cells = log_cells(rng, data, mixture.chances, draws, scratch.signals)
+    return of_cells - power * log_rows(scratch.ladder.rows, mixture.chances)
 
 
 @routine
@@ -127,27 +128,22 @@ def move_summed(
     tree, numbers = ladder.trees[replica], ladder.numbers[replica]
     fill_rising(panel, prior)
     _draw_shares(rng, panel, data, mix.doublets > 0, mixture.shares)
-    before, excess = (
-        _log_correction(panel, data, prior, mixture.shares),
-        _log_excess(panel, data, power, scratch),
-    )
-    copy_cells(panel, saved)
+    before = _log_correction(panel, data, prior, mixture.shares)
+    excess = _log_excess(rng, panel, data, power, False, scratch)
     copy(panel.rates, saved.rates)
     copy(clones.record, scratch.record)
     copy(tree, scratch.tree)
     copy(numbers, scratch.numbers)
     exchange(panel, mixture.shares, tree, numbers, prior)
-    if not accept(rng, _log_excess(panel, data, power, scratch) - excess):
-        exchange(panel, mixture.shares, tree, numbers, prior)
-        fill_mixture(panel, data, mixture)
-        fill_chances(panel, True, mixture)
-    draw_signals(rng, data, mixture.chances, scratch.signals)
-    draw_cells(rng, panel, scratch.signals.patterns, mixture, scratch.draws)
-    recount(panel)
-    if not accept(rng, _log_correction(panel, data, prior, mixture.shares) - before):
+    if accept(rng, _log_excess(rng, panel, data, power, True, scratch) - excess):
+        copy_cells(panel, saved)
+        draw_cells(rng, panel, scratch.signals.patterns, mixture, scratch.draws)
+        recount(panel)
+        if accept(rng, _log_correction(panel, data, prior, mixture.shares) - before):
+            return
         copy_cells(saved, panel)
-        copy(saved.rates, panel.rates)
-        copy(scratch.record, clones.record)
-        copy(scratch.tree, tree)
-        copy(scratch.numbers, numbers)
-        refresh(clones)
+    copy(saved.rates, panel.rates)
+    copy(scratch.record, clones.record)
+    copy(scratch.tree, tree)
+    copy(scratch.numbers, numbers)
+    refresh(clones)

@@ -1,67 +1,75 @@
 """Merging the rows of a panel.
 
-Each mutation's soft calls are rounded to a few *grades*, and equal rows are counted. Their likelihood is that of the
-cells if no call is in doubt. Else the two can differ by several nats between states that fit alike. But those give
-nearly the same chances to the patterns of signals, so a *tilt* that gives both the same slopes at the best
-chances puts most of that right.
-
-A row's *code* has a digit for each mutation: 0 for its lowest grade, 1 for its highest, and more for those between.
-A row with a grade between is a mixture of the two that have 0 and 1 in its place.
+A cell's likelihood is a weighted sum of the chances of the patterns of signals. Cells with like weights are merged
+into a *row*, which has their mean weights. Each cell's are first scaled to give 1 at the chances that fit best, so
+that there the rows have the slopes of the cells' own likelihood. Rare patterns' chances differ most between states
+that fit alike, so the cells that bear on those are merged least.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ....kernels.arrays import Floats, Indices, Ints, pad_columns
+from ....kernels.arrays import Floats, Indices, Ints, Singles, aligned_zeros, round_up
 from ....kernels.jit import routine
-from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_log
-from ....kernels.simd import filled, fma, load
+from ....kernels.simd import doubled, filled, fma, load
+from ....kernels.wide import WIDTH, lane_sum
 
-_BOUNDS = (
-    (0.002, 0.015, 0.07, 0.2, 0.4, 0.7, 0.93, 0.99),
-    (0.003, 0.03, 0.13, 0.35, 0.7, 0.95),
-    (0.02, 0.25, 0.7, 0.97),
-)
-"""Between grades, the finest first. They lie closer near 0 and 1, where a rare pattern may explain a call."""
-_BASE = len(_BOUNDS[0]) + 1
-_CHEAP = 1500
-"""Rows and mixtures."""
-_ENTRIES, _ROUNDS = 2**20, 40
+_MOST_ROWS, _LEAST_SCATTER = 600, 0.0005
+"""A row is split while there are fewer, and while its cells' scatter, in about nats, is above this."""
+_NEGLIGIBLE = 0.005
+"""A pattern that explains fewer of a row's cells counts with its best chance."""
+_SPARE_CELLS = 1.0
+"""In those two choices, every pattern is taken to have so many more."""
+_ENTRIES, _ROUNDS = 2**19, 20
 """Of cells by patterns that are held at once, and of fitting the chances to so many."""
 
 
 class Rows(NamedTuple):
-    extremes: Floats
-    """Each mutation's lowest and highest grade."""
-    parts: Indices
-    weights: Floats
-    """The two entries that each mixture is made of, and the weight of the second."""
-    entries: Indices
+    """A vector of rows has a *term* for each pattern that any of them needs."""
+
+    ends: Ints
+    """Of each vector's terms."""
+    patterns: Indices
+    weights: Singles
+    """By term; a vector each."""
+    rest: Singles
     counts: Floats
-    """By row."""
+    """By row: what the other patterns add, and its cells."""
     totals: Floats
     """About how many of each mutation's entries have no signal, and how many have one."""
-    best: Floats
-    tilt: Floats
-    """By pattern, for the term tilt (chance - best) / (chance + best), which is bounded."""
-    chances: Floats
-    """By entry: the rows with only 0 and 1, by their bits, and then the mixtures."""
-    of_row: Floats
 
 
-def merge_rows(calls: Floats, *, tilted: bool) -> Rows:
-    """`calls` is mutations by cells. The grades are the finest that are cheap."""
-    for bounds in _BOUNDS:
-        rows = _merged(calls, bounds)
-        if len(rows.entries) + len(rows.parts) <= _CHEAP:
-            break
-    if tilted:
-        graded = np.array([grades[digits] for digits, grades in (_grade(column, bounds) for column in calls)])
-        best = rows.best[:] = _fit_chances(calls)
-        rows.tilt[:] = 2 * best * (_slopes(calls, best) - _slopes(graded, best))
-    return rows
+def merge_rows(calls: Floats) -> Rows:
+    """`calls` is mutations by cells."""
+    n_mutations, n_cells = calls.shape
+    parts = np.array_split(np.arange(n_cells), 1 + n_cells * 2**n_mutations // _ENTRIES)
+    best = _fit_chances(calls[:, :: len(parts)])
+    ample = best + _SPARE_CELLS / n_cells
+    plain = 2 ** np.arange(n_mutations) @ (calls > 0.5)
+    row = _split(plain, np.hstack([_doubts(calls[:, part], plain[part], n_cells * ample) for part in parts]))
+    counts = np.bincount(row, minlength=round_up(row.max() + 1, WIDTH)).astype(float)
+    sums = np.zeros((len(counts), len(best)))
+    for part in parts:
+        table = _likelihoods(calls[:, part])
+        scales = 1 / np.einsum("pc,p->c", table, best)
+        sums += csr_array((scales, (row[part], part - part[0])), (len(sums), len(part))) @ table.T
+
+    means = (sums / np.maximum(counts, 1)[:, None]).reshape(-1, WIDTH, len(best))
+    is_term = (sums * ample > _NEGLIGIBLE).reshape(means.shape).any(axis=1)
+    vectors, patterns = np.nonzero(is_term)
+    weights, lead = aligned_zeros(len(patterns), WIDTH, dtype=np.float32), 2 * calls - 1
+    weights[:] = means[vectors, :, patterns]
+    return Rows(
+        ends=np.cumsum(is_term.sum(axis=1)),
+        patterns=patterns.astype(np.uint32),
+        weights=weights,
+        rest=(np.einsum("vlp,vp->vl", means, ~is_term * best) + 1e-30).astype(np.float32),
+        counts=counts,
+        totals=np.column_stack([np.maximum(sign * lead, 0).sum(axis=1) for sign in (-1, 1)]),
+    )
 
 
 def _likelihoods(calls: Floats) -> Floats:
@@ -72,103 +80,50 @@ def _likelihoods(calls: Floats) -> Floats:
     return table
 
 
-def _table_slopes(likelihoods: Floats, chances: Floats) -> Floats:
-    return np.einsum("pc,c->p", likelihoods, 1 / np.einsum("pc,p->c", likelihoods, chances))
-
-
-def _slopes(calls: Floats, chances: Floats) -> Floats:
-    """Of the log-likelihood, by the chance of each pattern."""
-    parts = np.array_split(calls, 1 + calls.shape[1] * len(chances) // _ENTRIES, axis=1)
-    return np.sum([_table_slopes(_likelihoods(part), chances) for part in parts], axis=0)
-
-
 def _fit_chances(calls: Floats) -> Floats:
     """By expectation and maximisation, with one more cell that is spread over all patterns."""
-    likelihoods = _likelihoods(calls[:, :: 1 + calls.shape[1] * 2 ** len(calls) // _ENTRIES])
-    (n_patterns, n_cells), chances = likelihoods.shape, np.ones(len(likelihoods))
+    table = _likelihoods(calls)
+    (n_patterns, n_cells), chances = table.shape, np.ones(len(table))
     for _ in range(_ROUNDS):
-        chances = (chances * _table_slopes(likelihoods, chances) + 1 / n_patterns) / (n_cells + 1)
+        slopes = np.einsum("pc,c->p", table, 1 / np.einsum("pc,p->c", table, chances))
+        chances = (chances * slopes + 1 / n_patterns) / (n_cells + 1)
     return chances
 
 
-def _grade(calls: Floats, bounds: tuple[float, ...]) -> tuple[Ints, Floats]:
-    """The digit of each of one mutation's calls, and the grade of each digit."""
-    digits = np.array([0, *range(2, len(bounds) + 1), 1])[np.searchsorted(bounds, calls)]
-    # With these weights, rounding leaves the slope of the likelihood by the share of signals as it is.
-    share = 0.05 + 0.9 * np.mean(calls > 0.5)
-    weights = 1 / (share * calls + (1 - share) * (1 - calls))
-    sums, totals = np.bincount(digits, weights * calls, _BASE), np.bincount(digits, weights, _BASE)
-    return digits, np.divide(sums, totals, out=1.0 * (np.arange(_BASE) == 1), where=totals > 0)
+def _doubts(calls: Floats, plain: Ints, expected: Floats) -> Floats:
+    """Each entry's probability of a signal, times the relative error of the two patterns' chances that it weighs.
+
+    `plain` is each cell's pattern of calls above 1/2, and `expected` the number of cells of each pattern.
+    """
+    joint, bits = _likelihoods(calls) * expected[:, None], 2 ** np.arange(len(calls))
+    signals = [joint.reshape(-1, 2, bit, len(plain))[:, 1].sum(axis=(0, 1)) for bit in bits]
+    errors = np.sqrt(1 / expected[plain] + 1 / expected[plain ^ bits[:, None]])
+    return np.reshape(signals, calls.shape) / joint.sum(axis=0) * errors
 
 
-def _merged(calls: Floats, bounds: tuple[float, ...]) -> Rows:
-    n_mutations = len(calls)
-    places, grades = _BASE ** np.arange(n_mutations), np.zeros((n_mutations, _BASE))
-    by_cell = np.zeros(calls.shape[1], np.int64)
-    for mutation, column in enumerate(calls):
-        digits, grades[mutation] = _grade(column, bounds)
-        by_cell += digits * places[mutation]
-    codes, counts = np.unique(by_cell, return_counts=True)
-
-    needed, mixtures, lows, highs, weights = codes, [], [], [], []
-    for mutation in range(n_mutations - 1, -1, -1):
-        digits, (lowest, highest) = needed // places[mutation] % _BASE, grades[mutation, :2]
-        mixed = digits > 1
-        mixtures.append(needed[mixed])
-        lows.append(needed[mixed] - digits[mixed] * places[mutation])
-        highs.append(lows[-1] + places[mutation])
-        weights.append((grades[mutation, digits[mixed]] - lowest) / (highest - lowest))
-        needed = np.unique(np.concatenate([needed[~mixed], lows[-1], highs[-1]]))
-    patterns = (np.arange(2**n_mutations)[:, None] >> np.arange(n_mutations) & 1) @ places
-    listed = np.concatenate([patterns, *mixtures[::-1]])
-    order = np.argsort(listed)
-
-    def entries_of(*wanted: Ints) -> Indices:
-        return order[np.searchsorted(listed, np.concatenate([codes[:0], *wanted]), sorter=order)].astype(
-            np.uint32
-        )
-
-    lead = 2 * calls - 1
-    return Rows(
-        extremes=grades[:, :2].copy(),
-        parts=np.column_stack([entries_of(*lows[::-1]), entries_of(*highs[::-1])]),
-        weights=np.concatenate([np.zeros(0), *weights[::-1]]),
-        entries=entries_of(codes),
-        counts=pad_columns(counts, LANES),
-        totals=np.column_stack([np.maximum(sign * lead, 0).sum(axis=1) for sign in (-1, 1)]),
-        best=np.ones(2**n_mutations),
-        tilt=np.zeros(2**n_mutations),
-        chances=np.zeros(len(listed)),
-        of_row=pad_columns(np.ones(len(codes)), LANES, 1.0),
-    )
+def _split(plain: Ints, doubts: Floats) -> Ints:
+    """Each cell's row. Those of one plain pattern are halved by their most scattered doubt, and stay adjacent."""
+    row, cells = np.unique(plain, return_inverse=True)[1], np.arange(len(plain))
+    while len(doubts) and (counts := np.bincount(row)).size < _MOST_ROWS:
+        gaps = doubts - np.array([(np.bincount(row, doubt) / counts)[row] for doubt in doubts])
+        scatters = np.array([np.bincount(row, gap * gap) for gap in gaps])
+        greatest = scatters.max(axis=0)
+        ranked = np.sort(greatest)[::-1][: _MOST_ROWS - len(counts)]
+        splits = greatest >= max(ranked[0] / 3, ranked[-1], _LEAST_SCATTER)
+        if not splits.any():
+            break
+        is_above = gaps[scatters.argmax(axis=0)[row], cells] > 0
+        row += (np.cumsum(splits) - splits)[row] + (splits[row] & is_above)
+    return row
 
 
 @routine
-def log_rows(rows: Rows, of_patterns: Floats) -> float:
-    """Given the chance of each pattern of signals."""
-    chances, parts, entries, of_row = rows.chances, rows.parts, rows.entries, rows.of_row
-    tilt = 0.0
-    for pattern, chance in enumerate(of_patterns):
-        chances[pattern] = chance + 1e-300
-        tilt += rows.tilt[pattern] * (chance - rows.best[pattern]) / (chance + rows.best[pattern])
-    for mutation in range(len(rows.extremes)):
-        lowest, highest, bit = (
-            rows.extremes[mutation, 0],
-            rows.extremes[mutation, 1],
-            np.uint64(1 << mutation),
-        )
-        for half in range(np.uint64(len(of_patterns) // 2 if lowest > 0 or highest < 1 else 0)):
-            silent = half + (half & ~(bit - np.uint64(1)))
-            without, within = chances[silent], chances[silent + bit]
-            chances[silent] = (1 - lowest) * without + lowest * within
-            chances[silent + bit] = (1 - highest) * without + highest * within
-    mixtures, weights = chances[len(of_patterns) :], rows.weights
-    for index in range(len(weights)):
-        low = chances[parts[index, 0]]
-        mixtures[index] = fma(weights[index], chances[parts[index, 1]] - low, low)
-    for row in range(len(entries)):
-        of_row[row] = chances[entries[row]]
-    logs = filled(0.0, LANES)
-    for block in range(len(of_row) // LANES):
-        logs = fma(rough_log(load(of_row, block, LANES)), load(rows.counts, block, LANES), logs)
-    return lane_sum(logs) + tilt
+def log_rows(rows: Rows, chances: Floats) -> float:
+    """Up to a constant, given the chance of each pattern of signals."""
+    logs, start = filled(0.0, WIDTH), 0
+    for vector, stop in enumerate(rows.ends):
+        total = load(rows.rest, vector, WIDTH)
+        for term in range(np.uint64(start), np.uint64(stop)):
+            total = fma(load(rows.weights, term, WIDTH), chances[rows.patterns[term]], total)
+        logs, start = fma(doubled(rough_log(total)), load(rows.counts, vector, WIDTH), logs), stop
+    return lane_sum(logs)

@@ -18,10 +18,22 @@ from ..resolving import NONE
 from .levels import Levels, log_levels
 from .mixture import DOUBLETS
 
+_AMPLE = 12.0
+"""A node that expects so many cells is sure to get two."""
+_LEAF = 0.3
+"""About the weight of a leaf's mutations over that of an inner branch's."""
+
 
 @inline
 def n_leaves_of(data: PanelData, shares: Floats) -> int:
     return int(data.n_cells * (1 + shares[DOUBLETS]))
+
+
+@inline
+def _log_filling(size: float, weight_of_one: float) -> float:
+    """About the chance that a node which expects `size` cells gets two or more, or else one, which has a weight."""
+    several = size * size * (0.5 + size / 6 * (1 + size / 4 * (1 + size / 5)))
+    return math.log((weight_of_one * size + several) / (1 + size + several))
 
 
 @routine
@@ -35,7 +47,10 @@ def log_stand_in(panel: Panel, data: PanelData, prior: Prior, shares: Floats) ->
         if not (size > 0 and (is_root or clones.n_mutations[node] or clones.n_deletions[node])):
             return -math.inf
         total += prior.log_rising[TRUNK if is_root else INNER, clones.n_mutations[node]]
-        total -= max(2 - clones.n_children[node], 0) * math.log1p(0.5 / size)
+        if size < _AMPLE and clones.n_children[node] < 2:
+            total += _log_filling(
+                size, 1.0 if clones.n_children[node] else _LEAF * (clones.n_deletions[node] == 0)
+            )
     return total + log_normaliser(panel.concentrations, n_leaves, data.n_mutations)
 
 
