@@ -40,14 +40,13 @@ _MANY_CELLS = 500
 _SUMMED = {
     "ladder": 3,
     "heated": 0.15,
-    "summed": 32,
+    "summed": 40,
     "jumps": 20,
-    "scouts": 0.2,
     "in_place": 0.05,
     "concentrations": 4,
 }
-_LATE_SCOUTS = 0.015
-"""Their share once sampling has begun."""
+_SCOUTED_CELLS, _LATE_SCOUTS = 25_000, 0.08
+"""More cells make more rival trees and hide them better, so scouts grow with them. Fewer go once sampling has begun."""
 _VISITS = 1024
 """That each run holds, for modes to be fitted to. Checkpoints depend on it."""
 _FEW_CALLS = 20
@@ -166,6 +165,7 @@ class PanelModel(LearnedSampler):
         mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
             mixes[list(_SUMMED)] = tuple(_SUMMED.values())
+            mixes["scouts"] = np.clip(data.n_cells / _SCOUTED_CELLS, 0.15, 1)
             # Only the summed moves keep the strays' frequencies, so no other may make a stray.
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
         return mixes
@@ -192,7 +192,7 @@ class PanelModel(LearnedSampler):
 
     def sampling_mixes(self, mixes: Records) -> Records:
         lighter = mixes.copy()
-        lighter["scouts"] = np.minimum(mixes["scouts"], _LATE_SCOUTS)
+        lighter["scouts"] *= _LATE_SCOUTS
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
