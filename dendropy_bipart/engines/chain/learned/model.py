@@ -90,6 +90,7 @@ class LearnedModel(LearnedSampler):
         mixes["regrafts"], mixes["cuts"], mixes["interchanges"] = 0.3 * rest**0.5, 0.22, 1.5
         attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
         mixes["subclones"] = rest * attempts
+        mixes["misfits"] = 8 * mixes["subclones"] * learns
         mixes["doublets"] = 0.1 * learns * rest * share * data.has_doublets
         # Given the weights, a few mutations can turn stray all at once.
         mixes["weights"] = 1 - unsettled * (1 - rest * np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))

@@ -24,9 +24,11 @@ from .errors import (
     log_entries,
     new_errors,
 )
+from .founding import Founding, new_founding
 from .grids import Grids, new_grids
 from .listing import Listing, count_classes, fill_factors, log_listing, new_listing
 from .losses import DeletionScratch, new_deletion_scratch
+from .misfits import move_misfits
 from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
 from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
 from .placement import Placement, forget_concentrations, new_placement
@@ -35,7 +37,7 @@ from .records import Output
 from .region import Region, new_region
 from .regions import interchange_branches, rearrange_regions
 from .strays import correct_strays, draw_stray_effects
-from .subclones import SubcloneScratch, move_subclones, new_subclone_scratch
+from .subclones import move_subclones
 from .tumour import Tumour, copy, load_tumour, new_tumour, save_tumour
 
 _SETTLING = 32
@@ -53,7 +55,7 @@ class Workspace(NamedTuple):
     placement: Placement
     deletions: DeletionScratch
     region: Region
-    subclones: SubcloneScratch
+    founding: Founding
     grids: Grids
     rates: RateScratch
     outliers: OutlierScratch
@@ -73,7 +75,7 @@ def new_workspace(data: Data) -> Workspace:
         placement=new_placement(tumour),
         deletions=new_deletion_scratch(tumour, binary),
         region=new_region(tumour),
-        subclones=new_subclone_scratch(tumour.tree),
+        founding=new_founding(tumour.tree),
         grids=new_grids(data),
         rates=new_rate_scratch(tumour),
         outliers=new_outlier_scratch(tumour),
@@ -111,6 +113,8 @@ def sweep(
     move_cells(rng, tumour, data, rows, mix.cells, mix.doublets * settled, listing, space.placement)
     split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
+    losses = settled and mix.deletions > 0
+    move_misfits(rng, tumour, data, rows, rounded(rng, mix.misfits), losses, listing, space.founding)
     n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)
     summed, concentrations = uniform(rng) < mix.origins, tumour.concentrations
     weighted = summed and uniform(rng) < mix.weights
@@ -135,7 +139,7 @@ def sweep(
             count = rounded(rng, mix.interchanges * (n_nodes - 1))
             interchange_branches(rng, tumour, binary, n_nodes, count, listing, space.region)
         condense(binary, tumour, state[: len(state) - data.n_mutations])
-    move_subclones(rng, tumour, rows, rounded(rng, mix.subclones), listing, space.subclones)
+    move_subclones(rng, tumour, rows, rounded(rng, mix.subclones), listing, space.founding)
     if mix.effects:
         draw_stray_effects(rng, tumour, data, False, errors.mutation_odds)
 

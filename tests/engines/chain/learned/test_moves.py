@@ -17,6 +17,7 @@ MIXES = {
     "regrafts": {"origins": 1, "weights": 0.3, "regions": 1, "regrafts": 2, "cuts": 0.2},
     "interchanges": {"origins": 1, "weights": 1, "urn": 0.05, "interchanges": 3},
     "subclones": HELP | {"subclones": 4},
+    "misfits": HELP | {"misfits": 12, "cells": 0.1},
 }
 
 
@@ -37,6 +38,12 @@ def test_each_move_samples_the_literal_posterior(name, move):
 def test_deletions_that_are_mostly_tiny():
     case = replace(LOSSY, deletion_prior=(0.05, 1.5))
     assert largest_score(case, states_of(case, MIXES["cells"])) < 4.5
+
+
+def test_a_misfit_that_is_often_lost():
+    case = replace(LOSSY, q=((1, 1), (1, 1), (1, 0), (1, 0), (1, 0.4)), concentrations=(0.1, 0.1, 2, 0.5))
+    assert 0.2 < marginals(case)["deleted", 1] < 0.8
+    assert largest_score(case, states_of(case, MIXES["misfits"])) < 4.5
 
 
 def test_the_cases_have_doublets_and_losses():
