@@ -42,3 +42,10 @@ def log_beta(rng: Generator, first: float, second: float) -> tuple[float, float]
     part, rest = log_gamma(rng, first), log_gamma(rng, second)
     total = log_add(part, rest)
     return part - total, rest - total
+
+
+@routine
+def log_beta_density(first: float, second: float, above: float, beneath: float) -> float:
+    """Of logit x, from log x and log(1 - x)."""
+    scale = math.lgamma(first + second) - math.lgamma(first) - math.lgamma(second)
+    return scale + first * above + second * beneath

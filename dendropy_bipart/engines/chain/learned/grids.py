@@ -52,7 +52,7 @@ def new_grids(data: Data) -> Grids:
 def lay_grids(
     rng: Generator, tumour: Tumour, data: Data, left_out: int, spans: Spans, grids: Grids
 ) -> tuple[float, float]:
-    """For all mutations but the one `left_out`. Returns their gap, and the logit of their share of dropouts."""
+    """For all mutations but the one `left_out`. Returns their gap, and about the logit of their share of dropouts."""
     fill_spans(tumour, spans)
     for cell in range(data.n_cells):
         grids.by_cell[cell] = math.exp(tumour.cell_effects[FN, cell])
@@ -63,6 +63,8 @@ def lay_grids(
             cell = carrier_at(spans, mutation, position)
             clarity = 2 * data.calls[cell, mutation] - 1 if cell != NONE else 0.0
             calls, blanks = calls + max(clarity, 0.0), blanks + max(-clarity, 0.0)
+            if blanks > _MOST_DROPOUTS:
+                break
         all_calls, all_blanks = all_calls + calls, all_blanks + blanks
         effect = tumour.mutation_effects[FN, mutation]
         grids.is_pinned[mutation] = blanks > _MOST_DROPOUTS

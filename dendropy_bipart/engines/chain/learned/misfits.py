@@ -26,7 +26,7 @@ from .founding import (
 )
 from .listing import Listing
 from .subclones import log_origin, redraw_origin
-from .tumour import Tumour, deletion_node, is_under
+from .tumour import Tumour, deletion_node, draw_free_deletion, is_under
 
 
 @routine
@@ -108,10 +108,7 @@ def _redraw_loss(
         dissolve(tree, dissolved, n_nodes, founding)
         tumour.deletion[mutation] = data.n_deletions
     if choice:
-        deletion, rest = -1, below(rng, n_free)
-        while rest >= 0:
-            deletion += 1
-            rest -= tree.place[data.n_mutations + deletion] == tree.nowhere
+        deletion = draw_free_deletion(rng, tumour)
         move_mutation(
             tree, data.n_mutations + deletion, found(tumour, parent, n_left_out, n_children, founding)
         )

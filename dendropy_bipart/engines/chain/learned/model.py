@@ -90,14 +90,17 @@ class LearnedModel(LearnedSampler):
         mixes["regrafts"], mixes["cuts"], mixes["interchanges"] = 0.3 * rest**0.5, 0.22, 1.5
         attempts = min(data.n_mutations, data.n_cells**2 / data.n_mutations, 20 + data.n_mutations / 10)
         mixes["subclones"] = rest * attempts
-        mixes["misfits"] = 8 * mixes["subclones"] * learns
+        mixes["misfits"] = learns * min(
+            2 * data.n_mutations, 60 + 2 / (1 / data.n_cells + 1 / data.n_mutations)
+        )
+        mixes["pairs"] = 0.4 * learns * (1 - rest) * unsettled * share * data.n_cells * (data.n_deletions > 0)
         mixes["doublets"] = 0.1 * learns * rest * share * data.has_doublets
         # Given the weights, a few mutations can turn stray all at once.
         mixes["weights"] = 1 - unsettled * (1 - rest * np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))
         mixes["deletions"] = 0.4 * learns * unsettled**0.5 * rest * (data.n_deletions > 0) / mixes["weights"]
         rounds, mixes["concentrations"] = 0.5 * learns * share**0.5 * data.learns_rates, learns
         mixes["effects"], mixes["rates"] = rounds / rest**0.4, rest**1.3
-        mixes["outliers"], mixes["dropouts"] = mixes["effects"], rounds * min(3 * (1 - rest), 2)
+        mixes["outliers"], mixes["dropouts"] = rounds / 2 / rest**2.2, rounds * min(3 * (1 - rest), 2)
         return mixes
 
     @property

@@ -31,6 +31,7 @@ from .losses import DeletionScratch, new_deletion_scratch
 from .misfits import move_misfits
 from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
 from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
+from .pairs import move_pairs
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_effects, move_rates, new_rate_scratch
 from .records import Output
@@ -113,6 +114,7 @@ def sweep(
     move_cells(rng, tumour, data, rows, mix.cells, mix.doublets * settled, listing, space.placement)
     split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
+    move_pairs(rng, tumour, data, rows, rounded(rng, mix.pairs * settled), space.placement.logits)
     losses = settled and mix.deletions > 0
     move_misfits(rng, tumour, data, rows, rounded(rng, mix.misfits), losses, listing, space.founding)
     n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ....kernels.arrays import Bools, Floats, Indices, Ints, signed
 from ....kernels.jit import inline, routine
+from ....kernels.rng import Generator, below
 from ..state import Tree, load_state, new_tree, save_state
 from .data import Data
 from .priors import INNER, LEAF, TRUNK
@@ -118,18 +119,32 @@ def is_under(tree: Tree, node: int, ancestor: int) -> bool:
 
 
 @routine
+def draw_free_deletion(rng: Generator, tumour: Tumour) -> int:
+    """Any of those that take no site."""
+    chosen, count = 0, 0
+    for deletion, branch in enumerate(tumour.tree.place[len(tumour.deletion) :]):
+        if branch == tumour.tree.nowhere:
+            count += 1
+            chosen = chosen if below(rng, count) else deletion
+    return chosen
+
+
+@inline
+def mark_path(tumour: Tumour, node: int, is_on: bool) -> None:
+    """Set or clear `on_path`, from a node up to the root."""
+    while node != tumour.tree.root:
+        tumour.on_path[node], node = is_on, signed(tumour.tree.parent[node])
+
+
+@routine
 def add_genotype(tumour: Tumour, leaf: int, genotype: Floats) -> None:
     """Set to 1 the entries of the mutations that a leaf has."""
     tree, on_path, n_mutations = tumour.tree, tumour.on_path, len(tumour.deletion)
-    node = leaf
-    while node != tree.root:
-        on_path[node], node = True, signed(tree.parent[node])
+    mark_path(tumour, leaf, True)
     deleted = 0
     for deletion in range(len(tree.place) - n_mutations):
         deleted |= signed(on_path[tree.place[n_mutations + deletion]]) << deletion
     for mutation in range(n_mutations):
         has = signed(on_path[tree.place[mutation]]) & ~(deleted >> signed(tumour.deletion[mutation]))
         genotype[mutation] = max(genotype[mutation], float(has))
-    node = leaf
-    while node != tree.root:
-        on_path[node], node = False, signed(tree.parent[node])
+    mark_path(tumour, leaf, False)

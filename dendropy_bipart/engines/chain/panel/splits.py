@@ -19,7 +19,7 @@ from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, uniform
 from ....kernels.rough import rough_exp, softplus
 from ....kernels.simd import exceeds, filled, fma, load, maximum, store
-from ....kernels.variates import log_add, log_beta
+from ....kernels.variates import log_add, log_beta, log_beta_density
 from ..resolving import NONE
 from .clones import Clones, degree_of
 from .gains import BOTH, Gains
@@ -83,18 +83,6 @@ def _fit_fraction(gains: Gains, node: int, odds: Floats) -> tuple[float, float]:
 
 
 @routine
-def _log_beta_density(first: float, second: float, above: float, beneath: float) -> float:
-    """Of logit x, from log x and log(1 - x)."""
-    return (
-        math.lgamma(first + second)
-        - math.lgamma(first)
-        - math.lgamma(second)
-        + first * above
-        + second * beneath
-    )
-
-
-@routine
 def _draw_fraction(
     rng: Generator, gains: Gains, node: int, degree: int, taken: int, splits: Splits
 ) -> tuple[float, float, float]:
@@ -108,8 +96,8 @@ def _draw_fraction(
     else:
         above, beneath = log_beta(rng, 0.5, float(degree) if choice < _FITTED + _TINY else 0.5)
     density = log_add(
-        math.log(_FITTED) + _log_beta_density(first, second, above, beneath),
-        math.log(_TINY) + _log_beta_density(0.5, float(degree), above, beneath),
+        math.log(_FITTED) + log_beta_density(first, second, above, beneath),
+        math.log(_TINY) + log_beta_density(0.5, float(degree), above, beneath),
     )
     return above, beneath, log_add(density, math.log((1 - _FITTED - _TINY) / math.pi) + (above + beneath) / 2)
 
