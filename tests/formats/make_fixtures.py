@@ -60,12 +60,17 @@ def _stop_early(patch, layout):
     patch.setattr(Control, "seconds_left", property(lambda self: 100.0 * (layout == "exact" and not done)))
 
 
-def _write_summed_checkpoint():
-    path = FOLDER / "summed" / f"v{FORMAT_VERSION}.checkpoint.h5"
-    path.unlink(missing_ok=True)
+def _write_other_checkpoints():
+    summed, packed = (FOLDER / name / f"v{FORMAT_VERSION}.checkpoint.h5" for name in ("summed", "packed"))
+    for path in (summed, packed):
+        path.unlink(missing_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         stop_after(patch, 100, warm_up=False)
-        bp.annotate(None, SUMMED, seed=1, checkpoint=path, **SETTINGS["panel"])
+        bp.annotate(None, SUMMED, seed=1, checkpoint=summed, **SETTINGS["panel"])
+    with pytest.MonkeyPatch.context() as patch:
+        stop_after(patch, 100, warm_up=False)
+        patch.setattr(packing, "LEAST_PACKED_BYTES", 0)
+        _annotate("learned", checkpoint=packed)
 
 
 def _results():
@@ -98,7 +103,7 @@ def main():
         old.unlink()
     data, recorded = bp.simulate(7, 12, fp=0.01, fn=0.2, missing=0.1, seed=1), {}
     write_input(_path("input.h5"), data.genotypes, data.tree)
-    _write_summed_checkpoint()
+    _write_other_checkpoints()
     for name, result in _results():
         result.save(_path(f"{name}.h5"))
         values = {"verdict": result.posterior.verdict(), "converged": result.converged, "log_z": result.log_z}

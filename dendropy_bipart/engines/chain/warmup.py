@@ -157,6 +157,7 @@ class WarmUp:
     def migrate(self, chain: Chain) -> None:
         """Bring a chain from a checkpoint of an earlier format up to date."""
         mixes = self._model.mixes(None, annealing=chain.phase == ANNEAL)
+        mixes = self._model.sampling_mixes(mixes) if chain.phase == SAMPLE else mixes
         # In earlier formats the learned model had other moves, and before format 4 a panel had no ladder.
         if chain.mixes.dtype != mixes.dtype:
             kind = self._model.first_replica().dtype

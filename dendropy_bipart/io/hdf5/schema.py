@@ -25,7 +25,7 @@ from ...model.reads import ReadModel
 from .layout import Key, Layout
 
 FORMAT = "dendropy-bipart"
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 
 def _read_model(given: tuple[str, ...], **values: float) -> ReadModel:

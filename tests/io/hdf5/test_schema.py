@@ -196,6 +196,17 @@ def test_checkpoints_of_panels_whose_cells_are_summed_out_resume(folder, stored)
     assert resumed.posterior.mixes["jumps"] > 0
 
 
+@pytest.mark.parametrize("stored", sorted((FORMATS / "packed").iterdir()), ids=lambda path: path.name)
+def test_checkpoints_with_compressed_states_resume(folder, stored):
+    version = stored.name.split(".")[0]
+    genotypes, tree = read_input(FORMATS / f"{version}-input.h5")
+    resumed = bp.annotate(tree, genotypes, checkpoint=shutil.copy(stored, "saved.h5"), precision=0.05)
+    assert resumed.converged
+    assert resumed.posterior.packing.size
+    found, plain = resumed.values.support, bp.load(FORMATS / f"{version}-learned.h5").values.support
+    assert np.nanmax(np.abs(found.value - plain.value) - 3 * np.hypot(found.se, plain.se)) < 0
+
+
 def resumed_after(change, method):
     """The results from a checkpoint as it is, and after a change to its state."""
     genotypes, tree = read_input(FORMATS / "v1-input.h5")

@@ -93,7 +93,7 @@ class LearnedModel(LearnedSampler):
         mixes["misfits"] = learns * min(
             2 * data.n_mutations, 60 + 2 / (1 / data.n_cells + 1 / data.n_mutations)
         )
-        mixes["pairs"] = 0.4 * learns * (1 - rest) * unsettled * share * data.n_cells * (data.n_deletions > 0)
+        mixes["twigs"] = 0.3 * learns * (1 - rest) * unsettled * share * data.n_cells * (data.n_deletions > 0)
         mixes["doublets"] = 0.1 * learns * rest * share * data.has_doublets
         # Given the weights, a few mutations can turn stray all at once.
         mixes["weights"] = 1 - unsettled * (1 - rest * np.clip(_FEW_MUTATIONS / data.n_mutations, 0.4, 1))

@@ -16,7 +16,7 @@ from ....kernels.arrays import Bools, Floats, Indices, Ints, aligned_zeros, sign
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.rough import softplus
-from ....kernels.simd import load, store
+from ....kernels.simd import load, maximum, minimum, singled, store
 from ....kernels.variates import log_add, log_beta
 from ....kernels.wide import WIDTH
 from ..resolving import NONE
@@ -49,6 +49,8 @@ class Placement(NamedTuple):
     """Those that have marks: inner ones from the top down, then leaves."""
     pruned: Bools
     listed: Bools
+    holds: Ints
+    """A bit for each deletion on or under a node."""
     n_mutations: Ints
     n_empty: Ints
     """The places among a node's children that have no mark."""
@@ -75,6 +77,7 @@ def new_placement(tumour: Tumour) -> Placement:
         branches=np.zeros(n_nodes, np.int64),
         pruned=np.zeros(n_nodes, bool),
         listed=np.zeros(n_nodes, bool),
+        holds=np.zeros(n_nodes, np.int64),
         n_mutations=np.zeros(n_nodes, np.int64),
         n_empty=np.zeros(n_nodes, np.int64),
         relisting=np.zeros(n_nodes),
@@ -231,22 +234,34 @@ def _draw_fraction(
 
 
 @routine
+def _mark_deletions(tree: Tree, n_mutations: int, is_set: bool, holds: Ints) -> None:
+    for deletion, branch in enumerate(tree.place[n_mutations:]):
+        node = signed(branch)
+        while node != tree.root and node != tree.nowhere:
+            holds[node], node = (holds[node] | 1 << deletion) * is_set, signed(tree.parent[node])
+
+
+@routine
 def _weigh_columns(tumour: Tumour, node: int, logit: float, placement: Placement) -> None:
     tree, row, logits, n_mutations = tumour.tree, placement.row, placement.logits, len(tumour.deletion)
+    _mark_deletions(tree, n_mutations, True, placement.holds)
     for mutation in range(n_mutations):
-        origin, deletion = signed(tree.place[mutation]), tumour.deletion[mutation]
+        origin, deletion = signed(tree.place[mutation]), signed(tumour.deletion[mutation])
         log_odds = row[mutation]
         if deletion < len(placement.deletion_above):
             deleted = signed(tree.place[n_mutations + deletion])
             if deleted == node:
                 log_odds = 0.0
-            lost = _NEVER if is_under(tree, origin, node) else log_odds * is_under(tree, deleted, origin)
+            is_own = origin != tree.nowhere and placement.pruned[tree.parent[origin]]
+            lost = _NEVER if is_own else log_odds * (placement.holds[origin] >> deletion & 1)
             placement.inherited[deleted] -= lost
             placement.split[deleted] -= lost * placement.deletion_above[deletion]
         placement.inherited[origin] += log_odds
         logits[mutation] = log_odds + placement.relisting[origin] + logit
+    _mark_deletions(tree, n_mutations, False, placement.holds)
     for block in range(len(logits) // WIDTH):
-        store(placement.softened, block, softplus(load(logits, block, WIDTH)))
+        own = load(logits, block, WIDTH)
+        store(placement.softened, block, maximum(own, 0.0) + softplus(singled(minimum(own, 0.0 - own))))
     for mutation in range(n_mutations):
         placement.split[tree.place[mutation]] += placement.softened[mutation]
 

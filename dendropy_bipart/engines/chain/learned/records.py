@@ -12,7 +12,7 @@ MIX = np.dtype(
         ("doublets", float),  # and that it tries as doublets.
         ("clades", float),  # How many of each move it makes, on average.
         ("subclones", float),
-        ("pairs", float),
+        ("twigs", float),
         ("misfits", float),  # Among how many mutations it looks for those.
         ("origins", float),  # The share of the sweeps that work on a binary tree.
         ("weights", float),  # The share of those that draw origins given the branch weights,

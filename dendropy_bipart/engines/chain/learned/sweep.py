@@ -31,7 +31,6 @@ from .losses import DeletionScratch, new_deletion_scratch
 from .misfits import move_misfits
 from .origins import draw_branches, draw_strays, redraw_origins, reweigh_strays
 from .outliers import OutlierScratch, move_outlier, new_outlier_scratch
-from .pairs import move_pairs
 from .placement import Placement, forget_concentrations, new_placement
 from .rates import RateScratch, move_effects, move_rates, new_rate_scratch
 from .records import Output
@@ -40,6 +39,7 @@ from .regions import interchange_branches, rearrange_regions
 from .strays import correct_strays, draw_stray_effects
 from .subclones import move_subclones
 from .tumour import Tumour, copy, load_tumour, new_tumour, save_tumour
+from .twigs import TwigScratch, move_twigs, new_twig_scratch
 
 _SETTLING = 32
 """Sweeps of each stage before doublets and deletions move. They would else patch up a poor tree or poor rates."""
@@ -57,6 +57,7 @@ class Workspace(NamedTuple):
     deletions: DeletionScratch
     region: Region
     founding: Founding
+    twigs: TwigScratch
     grids: Grids
     rates: RateScratch
     outliers: OutlierScratch
@@ -77,6 +78,7 @@ def new_workspace(data: Data) -> Workspace:
         deletions=new_deletion_scratch(tumour, binary),
         region=new_region(tumour),
         founding=new_founding(tumour.tree),
+        twigs=new_twig_scratch(data),
         grids=new_grids(data),
         rates=new_rate_scratch(tumour),
         outliers=new_outlier_scratch(tumour),
@@ -114,7 +116,7 @@ def sweep(
     move_cells(rng, tumour, data, rows, mix.cells, mix.doublets * settled, listing, space.placement)
     split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
-    move_pairs(rng, tumour, data, rows, rounded(rng, mix.pairs * settled), space.placement.logits)
+    move_twigs(rng, tumour, data, rows, rounded(rng, mix.twigs * settled), space.twigs)
     losses = settled and mix.deletions > 0
     move_misfits(rng, tumour, data, rows, rounded(rng, mix.misfits), losses, listing, space.founding)
     n_nodes = draw_binary_tree(rng, tumour, binary, space.polytomies)

@@ -114,7 +114,7 @@ def draw_cells(rng: Generator, panel: Panel, patterns: Floats, mixture: Mixture,
         panel.halves[0, cell], panel.halves[1, cell] = draws.pairs[pair, 0], draws.pairs[pair, 1]
         if not draws.kinds[number, pattern]:
             draws.kinds[number, pattern] = n_kinds = n_kinds + 1
-            _fill_classes(panel, mixture.genotypes[number], pattern, n_kinds, mixture, draws)
+            _fill_classes(panel, mixture.genotypes[number], int(pattern), n_kinds, mixture, draws)
         for rate in range(2):
             chosen = _count_below(draws.of_classes[draws.kinds[number, pattern]], rate, uniform(rng))
             panel.cell_effects[rate, cell] = SCORES[np.uint32(chosen)] * panel.spreads[rate, CELL]

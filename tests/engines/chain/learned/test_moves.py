@@ -17,7 +17,7 @@ MIXES = {
     "regrafts": {"origins": 1, "weights": 0.3, "regions": 1, "regrafts": 2, "cuts": 0.2},
     "interchanges": {"origins": 1, "weights": 1, "urn": 0.05, "interchanges": 3},
     "subclones": HELP | {"subclones": 4},
-    "pairs": HELP | {"pairs": 8, "cells": 0.1},
+    "twigs": HELP | {"twigs": 8, "cells": 0.1},
     "misfits": HELP | {"misfits": 12, "cells": 0.1},
 }
 
@@ -41,7 +41,7 @@ def test_deletions_that_are_mostly_tiny():
     assert largest_score(case, states_of(case, MIXES["cells"])) < 4.5
 
 
-@pytest.mark.parametrize("move", ["misfits", "pairs"])
+@pytest.mark.parametrize("move", ["misfits", "twigs"])
 def test_a_mutation_that_two_or_three_cells_have_often_lost(move):
     case = replace(LOSSY, q=((1, 1), (1, 1), (1, 0), (1, 0), (1, 0.4)), concentrations=(0.1, 0.1, 2, 0.5))
     assert 0.2 < marginals(case)["deleted", 1] < 0.8
