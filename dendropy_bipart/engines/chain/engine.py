@@ -211,7 +211,7 @@ class _Sampler:
             # The prediction is noisy, so go halfway if it is far, and check as often as a tenth of the work allows.
             work = chain.sweeps * len(chain.inverse_temperatures) * self._costs.sweep
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.measure + 5000) / work
-            growth = min(factor, max(factor / 2, 1.5), most, 3.0)
+            growth = min(factor, max(factor / 2, 1.25), most, 3.0)
             chain.length = int(chain.sweeps * max(1.15, growth))
 
     def _judge(self, chain: Chain, step: int, *, whole: bool) -> tuple[ChainPosterior, float]:

@@ -111,7 +111,7 @@ class PanelModel(LearnedSampler):
     def _costs(n_cells: int, n_mutations: int) -> Costs:
         return Costs(
             sweep=20_000 + 5000 * n_mutations + n_cells * (120 + 6 * n_mutations),
-            measure=n_cells * (35 + n_mutations / 5) + 5000 + n_mutations**2 / 3,
+            measure=n_cells * (22 + n_mutations / 3) + 5000 + n_mutations**2 / 3,
         )
 
     @staticmethod
