@@ -32,6 +32,8 @@ _STATE_BYTES = 3e8
 _FAIR_STATES = 4000
 _CELL_NANOSECONDS, _ENTRY_NANOSECONDS, _SAVED_BYTE_NANOSECONDS = 40_000, 1000, 10
 """What it takes to make a result, however few the states are; and to write a checkpoint."""
+_DEAR_ENTRIES = 2_000_000
+"""Of a larger matrix even a check that fails is dear, so the next is set further off."""
 _OVERTIME = 2.5
 """Seconds that the last estimates may take after the time is up."""
 
@@ -211,7 +213,8 @@ class _Sampler:
             # The prediction is noisy, so go halfway if it is far, and check as often as a tenth of the work allows.
             work = chain.sweeps * len(chain.inverse_temperatures) * self._costs.sweep
             most = 1 + 20 * chain.kept.shape[1] * (self._costs.measure + 5000) / work
-            growth = min(factor, max(factor / 2, 1.25), most, 3.0)
+            margin, near = (1.1, 1.5) if self._model.log_odds.size > _DEAR_ENTRIES else (1.0, 1.25)
+            growth = min(margin * factor, max(factor / 2, near), most, 3.0)
             chain.length = int(chain.sweeps * max(1.15, growth))
 
     def _judge(self, chain: Chain, step: int, *, whole: bool) -> tuple[ChainPosterior, float]:
