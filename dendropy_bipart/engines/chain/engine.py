@@ -34,6 +34,8 @@ _CELL_NANOSECONDS, _ENTRY_NANOSECONDS, _SAVED_BYTE_NANOSECONDS = 40_000, 1000, 1
 """What it takes to make a result, however few the states are; and to write a checkpoint."""
 _DEAR_ENTRIES = 2_000_000
 """Of a larger matrix even a check that fails is dear, so the next is set further off."""
+_CLEAR_DRIFT = 1.5
+"""Sampling then starts again. Less only holds the verdict back, as among many checks it happens by chance."""
 _OVERTIME = 2.5
 """Seconds that the last estimates may take after the time is up."""
 
@@ -205,7 +207,7 @@ class _Sampler:
         if slow and factor > 8 and self._warm_up.can_deepen(chain):
             self._warm_up.deepen(chain)
             self._wanted = 0.0
-        elif drift(posterior) > 1:
+        elif drift(posterior) > _CLEAR_DRIFT:
             chain.begin(SAMPLE, 0)
             self._wanted = 0.0
         else:

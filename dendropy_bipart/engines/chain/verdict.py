@@ -34,7 +34,7 @@ def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, w
             break
     else:
         dispute = discord if np.isnan(posterior.log_weights).any() else _dispute(posterior)
-        factor, posterior.runs_agree = max(factor, dispute), max(discord, dispute) <= 1
+        factor, posterior.runs_agree = max(factor, dispute), bool(max(discord, dispute) <= 1)
     posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
     return factor
 

@@ -38,15 +38,16 @@ _FEW_CELLS = 300
 _MANY_CELLS = 500
 """From so many on it pays to sum them all out."""
 _SUMMED = {
-    "ladder": 3,
     "heated": 0.15,
     "summed": 40,
     "jumps": 20,
     "in_place": 0.05,
     "concentrations": 4,
 }
-_SCOUTED_CELLS, _LATE_SCOUTS = 25_000, 0.08
-"""More cells make more rival trees and hide them better, so scouts grow with them. Fewer go once sampling has begun."""
+_SCOUTED_CELLS, _CLIMBED_CELLS = 25_000, 2000
+"""So many pay for a scout in each sweep of warm-up, and for a pass of the ladder."""
+_LATE_SCOUTS = 0.015
+"""Their share once sampling has begun. Their visits would else blur the modes."""
 _VISITS = 1024
 """That each run holds, for modes to be fitted to. Checkpoints depend on it."""
 _FEW_CALLS = 20
@@ -165,6 +166,7 @@ class PanelModel(LearnedSampler):
         mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
             mixes[list(_SUMMED)] = tuple(_SUMMED.values())
+            mixes["ladder"] = np.clip(round(data.n_cells / _CLIMBED_CELLS), 3, 8)
             mixes["scouts"] = np.clip(data.n_cells / _SCOUTED_CELLS, 0.15, 1)
             # Only the summed moves keep the strays' frequencies, so no other may make a stray.
             mixes[["origins", "qualities", "trunk", "rates"]] = 0
@@ -192,7 +194,7 @@ class PanelModel(LearnedSampler):
 
     def sampling_mixes(self, mixes: Records) -> Records:
         lighter = mixes.copy()
-        lighter["scouts"] *= _LATE_SCOUTS
+        lighter["scouts"] = np.minimum(mixes["scouts"], _LATE_SCOUTS)
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
