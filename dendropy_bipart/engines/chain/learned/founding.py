@@ -173,20 +173,20 @@ def draw_members(rng: Generator, n_children: int, founding: Founding) -> int:
 
 
 @routine
-def dissolve(tree: Tree, dissolved: int, n_nodes: int, founding: Founding) -> None:
-    """For good."""
-    for node in founding.nodes[:n_nodes]:
+def dissolve(tree: Tree, dissolved: int, nodes: Ints) -> None:
+    """For good. All its children must be among the `nodes`."""
+    for node in nodes:
         if tree.parent[node] == dissolved:
             attach(tree, node, tree.parent[dissolved])
     drop_node(tree, dissolved)
 
 
 @routine
-def found(tumour: Tumour, parent: int, first: int, stop: int, founding: Founding) -> int:
-    """Make a node of these items."""
+def found(tumour: Tumour, parent: int, children: Ints) -> int:
+    """Make a node of some of the parent's children."""
     tree = tumour.tree
     node = signed(add_node(tree, parent))
-    for child in founding.subset.items[first:stop]:
+    for child in children:
         detach(tree, child)
         attach(tree, child, node)
     count_leaves(tree, tree.n_inner[0], tumour.size)

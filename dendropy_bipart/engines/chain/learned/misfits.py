@@ -26,7 +26,7 @@ from .founding import (
 )
 from .listing import Listing
 from .subclones import log_origin, redraw_origin
-from .tumour import Tumour, deletion_node, draw_free_deletion, is_under
+from .tumour import Tumour, deletion_node, draw_free_deletion, is_single, is_under
 
 
 @routine
@@ -60,7 +60,7 @@ def _holds_two_single_cells(tumour: Tumour, first: int, stop: int, founding: Fou
     tree, count = tumour.tree, 0
     for child in founding.subset.items[first:stop]:
         for cell in range(tree.root // 2 if count < 2 else 0):
-            count += tree.parent[cell + tree.root // 2] == tree.nowhere and is_under(tree, cell, child)
+            count += is_single(tree, cell) and is_under(tree, cell, child)
     return count >= 2
 
 
@@ -105,13 +105,12 @@ def _redraw_loss(
     move_mutation(tree, mutation, origin)
     if dissolved != NONE:
         move_mutation(tree, data.n_mutations + tumour.deletion[mutation], tree.nowhere)
-        dissolve(tree, dissolved, n_nodes, founding)
+        dissolve(tree, dissolved, founding.nodes[:n_nodes])
         tumour.deletion[mutation] = data.n_deletions
     if choice:
         deletion = draw_free_deletion(rng, tumour)
-        move_mutation(
-            tree, data.n_mutations + deletion, found(tumour, parent, n_left_out, n_children, founding)
-        )
+        node = found(tumour, parent, founding.subset.items[n_left_out:n_children])
+        move_mutation(tree, data.n_mutations + deletion, node)
         tumour.deletion[mutation] = deletion
     if choice or dissolved != NONE:
         prepare_founding(tumour, founding)

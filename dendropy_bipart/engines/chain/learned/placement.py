@@ -24,7 +24,7 @@ from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
 from .data import Data
 from .listing import Listing, class_of
 from .priors import INNER, LEAF, TRUNK
-from .tumour import Tumour, count_leaves, deletion_node, is_under
+from .tumour import Tumour, count_leaves, deletion_node, is_single, is_under
 
 _UPPER, _LOWER, _COPIES = (
     (INNER, INNER, TRUNK, TRUNK, INNER),
@@ -301,7 +301,7 @@ def upholds_deletion(tumour: Tumour, node: int) -> bool:
             continue
         n_others = cell = 0
         while n_others < 2 and cell < n_cells:
-            single = tree.parent[cell + n_cells] == tree.nowhere
+            single = is_single(tree, cell)
             n_others += single and is_under(tree, cell, branch) and not is_under(tree, cell, node)
             cell += 1
         if n_others < 2:

@@ -94,8 +94,10 @@ def redraw_origin(
         return
     move_mutation(tree, mutation, tree.nowhere)
     if dissolved != NONE:
-        dissolve(tree, dissolved, n_nodes, founding)
-    move_mutation(tree, mutation, found(tumour, new, n_left_out, n_children, founding) if founds else new)
+        dissolve(tree, dissolved, founding.nodes[:n_nodes])
+    if founds:
+        new = found(tumour, new, founding.subset.items[n_left_out:n_children])
+    move_mutation(tree, mutation, new)
 
 
 @routine

@@ -99,6 +99,11 @@ def count_leaves(tree: Tree, n_inner: int, size: Ints) -> None:
 
 
 @inline
+def is_single(tree: Tree, cell: int) -> bool:
+    return bool(tree.parent[cell + tree.root // 2] == tree.nowhere)
+
+
+@inline
 def kind_of(tree: Tree, size: Ints, node: int) -> int:
     return LEAF if node < tree.root else TRUNK if size[node] == size[tree.root] else INNER
 

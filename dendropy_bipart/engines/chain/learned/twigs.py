@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Floats, Ints, Singles, aligned_zeros, signed
-from ....kernels.jit import inline, routine
+from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.rough import softplus
 from ....kernels.simd import exceeds, filled, fma, load, singled, store
 from ....kernels.variates import log_beta, log_beta_density
 from ....kernels.wide import WIDTH, lane_sum, search
 from ..resolving import NONE
-from ..state import Tree, add_node, attach, detach, drop_node, move_mutation
+from ..state import move_mutation
 from .data import Data
-from .tumour import Tumour, count_leaves, draw_free_deletion, mark_path
+from .founding import dissolve, found
+from .tumour import Tumour, count_leaves, draw_free_deletion, is_single, mark_path
 
 _MOST_CELLS = 4
 _SHAPES = (0.5, 10.0)
@@ -49,11 +50,6 @@ def new_twig_scratch(data: Data) -> TwigScratch:
     return TwigScratch._make([members, siblings, *np.zeros((2, data.n_cells)), *by_mutation])
 
 
-@inline
-def _is_single(tree: Tree, cell: int) -> bool:
-    return bool(tree.parent[cell + tree.root // 2] == tree.nowhere)
-
-
 @routine
 def _only_deletion(tumour: Tumour, node: int) -> int:
     """The node's only mark, if that is a deletion; else `NONE`."""
@@ -71,7 +67,7 @@ def _find_twig(tumour: Tumour, cell: int, members: Ints) -> int:
     if deletion == NONE or tree.n_children[node] > _MOST_CELLS:
         return NONE
     for other in range(tree.root // 2):
-        if tree.parent[other] == node and other != cell and _is_single(tree, other):
+        if tree.parent[other] == node and other != cell and is_single(tree, other):
             members[count], count = other, count + 1
     return deletion if count == tree.n_children[node] else NONE
 
@@ -85,7 +81,7 @@ def _weigh_siblings(tumour: Tumour, rows: Singles, cell: int, parent: int, scrat
         scratch.inherited[mutation] = tumour.on_path[tree.place[mutation]]
     mark_path(tumour, parent, False)
     for other in range(tree.root // 2):
-        if tree.parent[other] in (parent, own) and other != cell and _is_single(tree, other):
+        if tree.parent[other] in (parent, own) and other != cell and is_single(tree, other):
             shared = singled(filled(0.0, WIDTH))
             for block in range(len(scratch.inherited) // WIDTH):
                 missed = exceeds(_MISSED, load(rows[cell], block, WIDTH)) * load(
@@ -128,10 +124,7 @@ def _make(rng: Generator, tumour: Tumour, members: Ints, logits: Singles) -> Non
         if uniform(rng) < math.exp(-softplus(-logits[mutation])):
             tumour.deletion[mutation], n_taken = deletion, n_taken + 1
     if n_taken:
-        node = add_node(tree, tree.parent[members[0]])
-        for cell in members:
-            detach(tree, cell)
-            attach(tree, cell, node)
+        node = found(tumour, tree.parent[members[0]], members)
         move_mutation(tree, len(tumour.deletion) + deletion, node)
 
 
@@ -142,9 +135,7 @@ def _unmake(tumour: Tumour, members: Ints, deletion: int) -> None:
         if tumour.deletion[mutation] == deletion:
             tumour.deletion[mutation] = len(tree.place) - n_mutations
     move_mutation(tree, n_mutations + deletion, tree.nowhere)
-    for cell in members:
-        attach(tree, cell, tree.parent[node])
-    drop_node(tree, node)
+    dissolve(tree, node, members)
 
 
 @routine
@@ -204,5 +195,5 @@ def move_twigs(
     count_leaves(tumour.tree, tumour.tree.n_inner[0], tumour.size)
     for _ in range(count):
         cell = below(rng, data.n_cells)
-        if _is_single(tumour.tree, cell):
+        if is_single(tumour.tree, cell):
             _toggle(rng, tumour, data, rows, cell, scratch)
