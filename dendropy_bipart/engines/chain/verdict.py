@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from arviz_stats.base import array_stats
+from scipy.special import ndtri
 
 from ...kernels.arrays import Floats
 from ...model.cell_sets import CellSets
@@ -33,7 +33,7 @@ def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, w
         if factor > 1 and not whole:
             break
     else:
-        dispute = discord if np.isnan(posterior.log_weights).any() else _dispute(posterior)
+        dispute = _dispute(posterior) if _has_states(posterior) else discord
         factor, posterior.runs_agree = max(factor, dispute), bool(max(discord, dispute) <= 1)
     posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
     return factor
@@ -48,10 +48,15 @@ def _reported(posterior: ChainPosterior, sets: CellSets | None) -> Iterator[Aver
     yield from posterior.findings.judged_clones()
 
 
+def _has_states(posterior: ChainPosterior) -> bool:
+    """Until the first are kept, each run is represented by where it stands, with no log weight."""
+    return not np.isnan(posterior.log_weights).any()
+
+
 def _discord(posterior: ChainPosterior) -> float:
     """Above 1 unless the runs' traces have been shown to agree. Fills in R-hat."""
     too_short = LEAST_SWEEPS / posterior.sweeps
-    if np.isnan(posterior.log_weights).any():  # No state has been kept yet.
+    if not _has_states(posterior):
         posterior.r_hat = math.inf
         return too_short if too_short > 1 else math.inf
     posterior.r_hat = max(map(r_hat, posterior.traces()))
@@ -80,11 +85,15 @@ def drift(posterior: ChainPosterior) -> float:
 
 
 def r_hat(trace: Floats) -> float:
-    """Rank-normalised and split, for runs by states."""
-    rounded = np.round(trace - trace[0, 0], 4)  # Equal states must tie, however they were summed.
-    if np.ptp(rounded) == 0:
+    """Rank-normalised and split, for runs by an even number of states.
+
+    ArviZ has this too, but importing it would take a quarter of a small run.
+    """
+    halves = np.round(trace - trace[0, 0], 4).reshape(2 * len(trace), -1)  # Equal states must tie.
+    _, which, counts = np.unique(halves, return_inverse=True, return_counts=True)
+    if len(counts) == 1:
         return 1.0
-    with np.errstate(all="ignore"):
-        return float(
-            np.nan_to_num(array_stats.rhat(rounded, method="z_scale"), nan=math.inf, posinf=math.inf)
-        )
+    ranks = np.cumsum(counts) - (counts - 1) / 2
+    scores = ndtri((ranks - 3 / 8) / (halves.size + 1 / 4))[which].reshape(halves.shape)
+    between, within = scores.mean(axis=1).var(ddof=1), scores.var(axis=1, ddof=1).mean()
+    return math.sqrt(between / within + 1 - 1 / halves.shape[1]) if within else math.inf

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 
 import dendropy_bipart as bp
 from dendropy_bipart.engines.chain import verdict, warmup
@@ -200,6 +201,13 @@ def test_the_log_weight_must_agree_too():
     assert verdict.r_hat(noise) < 1.01
     assert verdict.r_hat(noise + np.eye(8)[:, :1] * 3) > 1.05
     assert verdict.r_hat(np.ones((8, 500))) == 1
+    assert verdict.r_hat(np.repeat([[0.0], [1.0]], 500, axis=1)) > 1e6
+
+
+@pytest.mark.parametrize("decimals", [0, 3])
+def test_r_hat_is_that_of_arviz(decimals):
+    walks = np.random.default_rng(0).normal(size=(4, 64)).cumsum(axis=1).round(decimals)
+    assert verdict.r_hat(walks) == pytest.approx(array_stats.rhat(walks, method="z_scale"), rel=1e-9)
 
 
 def test_a_seed_fixes_the_result_whatever_the_threads():
