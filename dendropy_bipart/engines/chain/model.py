@@ -108,8 +108,8 @@ class Model(Protocol):
     def modes(self, replicas: Records) -> Records:
         """Distributions to propose states from, fitted to what these replicas have visited. Perhaps none."""
 
-    def sampling_mixes(self, mixes: Records) -> Records:
-        """From those that warm-up ended with."""
+    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
+        """From those that warm-up ended with, and a replica of each run."""
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
         """Sweep `run` in place. Returns the states to keep, and their log weights."""

@@ -107,7 +107,7 @@ class WarmUp:
 
     def _begin_sampling(self, chain: Chain) -> None:
         chain.begin(SAMPLE, 0)
-        chain.mixes = self._model.sampling_mixes(chain.mixes)
+        chain.mixes = self._model.sampling_mixes(chain.mixes, chain.replicas[:, 0])
         chain.packing = self._model.packing(chain.replicas[:, 0])
 
     def explore(self, chain: Chain) -> None:
@@ -157,7 +157,6 @@ class WarmUp:
     def migrate(self, chain: Chain) -> None:
         """Bring a chain from a checkpoint of an earlier format up to date."""
         mixes = self._model.mixes(None, annealing=chain.phase == ANNEAL)
-        mixes = self._model.sampling_mixes(mixes) if chain.phase == SAMPLE else mixes
         # In earlier formats the learned model had other moves, and before format 4 a panel had no ladder.
         if chain.mixes.dtype != mixes.dtype:
             kind = self._model.first_replica().dtype
@@ -166,6 +165,8 @@ class WarmUp:
                 require_fields(chain.replicas, kind),
             )
             chain.settled = require_fields(chain.settled, kind) if chain.settled.size else chain.settled
+            if chain.phase == SAMPLE:
+                chain.mixes = self._model.sampling_mixes(chain.mixes, chain.replicas[:, 0])
         if chain.phase not in (ANNEAL, EXPLORE) and not chain.explored.size:
             self.explore(chain)  # Format 1 has not looked for rival trees.
 

@@ -22,6 +22,17 @@ from .tumour import new_tumour
 _FEW_CELLS, _FEW_MUTATIONS = 70, 60
 _SETTLING_DEPTH, _LEAST_SEARCH = 250, 0.25
 """Beyond so many mutations to a cell the tree moves less often, but in warm-up at least this share as often."""
+_FEW_BRANCHES = 6
+_BY_BRANCHING = {
+    "regions": 1.0,
+    "clades": 1.0,
+    "cells": 0.5,
+    "subclones": 0.5,
+    "deletions": 0.5,
+    "effects": -0.4,
+    "concentrations": -0.7,
+}
+"""With fewer inner branches below the trunk there is little to rearrange, and the parameters are what is slow."""
 
 
 class LearnedModel(LearnedSampler):
@@ -116,7 +127,7 @@ class LearnedModel(LearnedSampler):
     def modes(self, replicas: Records) -> Records:
         return np.zeros(0)
 
-    def sampling_mixes(self, mixes: Records) -> Records:
+    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
         """Once the tree is found, a sweep does less of what it takes to find it."""
         lighter, searched = mixes.copy(), max(self._unsettled, _LEAST_SEARCH)
         for move in ("cells", "clades", "regions", "urn"):
@@ -132,6 +143,11 @@ class LearnedModel(LearnedSampler):
         lighter["regrafts"] /= self._rest
         lighter["cuts"] /= self._rest**0.7
         lighter["interchanges"] *= self._unsettled < 1
+        inner_parents = replicas["state"][:, 2 * self._data.n_cells : self._nowhere]
+        n_inner = np.count_nonzero(inner_parents != self._nowhere) / len(replicas)
+        branching = np.clip((n_inner - 1) / _FEW_BRANCHES, 0.2, 1)
+        for move, power in _BY_BRANCHING.items():
+            lighter[move] *= branching**power
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

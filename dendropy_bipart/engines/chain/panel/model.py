@@ -192,7 +192,7 @@ class PanelModel(LearnedSampler):
             np.concatenate(replicas["ladder"]["visits"]), self._data.n_mutations, self._data.has_doublets
         )
 
-    def sampling_mixes(self, mixes: Records) -> Records:
+    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
         lighter = mixes.copy()
         lighter["scouts"] = np.minimum(mixes["scouts"], _LATE_SCOUTS)
         return lighter

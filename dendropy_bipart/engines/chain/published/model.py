@@ -83,7 +83,7 @@ class PublishedModel:
     def modes(self, replicas: Records) -> Records:
         return np.zeros(0)
 
-    def sampling_mixes(self, mixes: Records) -> Records:
+    def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
         return mixes
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Indices, Floats]:
