@@ -157,6 +157,17 @@ def exceeds(context: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def count_below(context: Any, vector: Any, bound: Any) -> Any:
+    """How many lanes are less than a plain number."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        is_below = builder.fcmp_ordered("<", values[0], _convert(context, builder, values[1], bound, vector))
+        return builder.ctpop(builder.zext(builder.bitcast(is_below, ir.IntType(vector.width)), _INT64))
+
+    return types.int64(vector, bound), codegen
+
+
+@intrinsic
 def where_bit(context: Any, words: Any, bit: Any, if_set: Any, if_clear: Any) -> Any:
     """Choose by one bit, counted modulo 64, of the words that were loaded as the doubles `words`."""
     if not isinstance(bit, types.Integer):

@@ -4,8 +4,6 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 KERNEL = """
 import resource, signal, sys
 from dendropy_bipart.kernels.jit import kernel
@@ -51,38 +49,33 @@ def use():
     return {}()
 print(use(), sum(use.stats.cache_hits.values()))
 """
+IMPORTS = {
+    "direct": ("from .inner.source import helper", "helper"),
+    "exported": ("from .inner import helper", "helper"),
+    "module": ("from . import relay", "relay.helper"),
+    "absolute": ("from edited.inner.source import helper", "helper"),
+    "absolute_module": ("import edited.inner.source as source", "source.helper"),
+}
 
 
-@pytest.mark.parametrize(
-    ("statement", "name"),
-    [
-        ("from .inner.source import helper", "helper"),
-        ("from .inner import helper", "helper"),
-        ("from . import relay", "relay.helper"),
-        ("from edited.inner.source import helper", "helper"),
-        ("import edited.inner.source as source", "source.helper"),
-    ],
-    ids=["direct", "re-export", "module", "absolute", "absolute module"],
-)
-def test_an_edit_to_a_kernel_in_another_file_is_not_hidden(folder, statement, name):
+def test_an_edit_to_a_kernel_in_another_file_is_not_hidden(folder):
     (folder / "edited" / "inner").mkdir(parents=True)
     for path, text in {
         "__init__.py": "",
         "inner/__init__.py": "from .source import helper",
         "relay.py": "from .inner import helper",
-        "use.py": USE.format(statement, name),
+        **{f"{way}.py": USE.format(*words) for way, words in IMPORTS.items()},
     }.items():
         (folder / "edited" / path).write_text(text)
 
-    def answer_and_hits(value, unrelated):
+    def answers_and_hits(value, unrelated):
         (folder / "edited" / "inner" / "source.py").write_text(HELPER.format(value))
         (folder / "edited" / "unrelated.py").write_text(unrelated)
-        done = subprocess.run([sys.executable, "-c", "import edited.use"], capture_output=True, text=True)
+        script = f"from edited import {', '.join(IMPORTS)}"
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
-        return done.stdout.strip()
+        return dict(zip(IMPORTS, done.stdout.splitlines(), strict=True))
 
-    assert [answer_and_hits(1, ""), answer_and_hits(1, "X = 0"), answer_and_hits(22, "")] == [
-        "1 0",
-        "1 1",
-        "22 0",
-    ]
+    assert answers_and_hits(1, "") == dict.fromkeys(IMPORTS, "1 0")
+    assert answers_and_hits(1, "X = 0") == dict.fromkeys(IMPORTS, "1 1")
+    assert answers_and_hits(22, "") == dict.fromkeys(IMPORTS, "22 0")

@@ -23,7 +23,7 @@ from .warmup import WarmUp
 
 _LEAST_RUNS, _MOST_RUNS = 8, 64
 """By default there is one for each thread within these bounds, and at least one for each rank."""
-_SHORT_ROUND, _LONG_ROUND, _ROUND_SWEEPS = 0.25, 2.0, 12
+_SHORT_ROUND, _LONG_ROUND, _ROUND_SWEEPS = 0.7, 2.0, 12
 """In seconds. Long ones are for slow sweeps, and for ranks, which have fixed runs and wait for the slowest."""
 _LEAST_NANOSECONDS = 5e8
 """Small problems get this much work before the first check, as it costs nothing to notice."""

@@ -15,7 +15,7 @@ from .concentrations import log_normaliser
 from .data import Data
 from .listing import Listing
 from .placement import Placement, place, upholds_deletion
-from .priors import LEAF
+from .priors import LEAF, n_losing_branches
 from .tumour import Tumour, add_genotype, deletion_node, is_under, load_tree
 
 _FORBIDDEN = 25.0
@@ -117,9 +117,9 @@ def toggle_doublet(
     n_leaves, leaf = data.n_cells + n_others, tumour.concentrations[LEAF]
     odds = (data.doublet_prior[1] + data.n_cells - 1 - n_others) / (data.doublet_prior[0] + n_others)
     log_single = math.log(tried * odds * (2 * n_leaves - 1))
-    per_leaf = 1 + data.leaves_lose  # Branches that a deletion could have been on.
+    growth = n_losing_branches(data.leaves_lose, n_leaves + 1) / n_losing_branches(data.leaves_lose, n_leaves)
     for branch in tree.place[n_mutations:]:
-        log_single += math.log1p(per_leaf / (per_leaf * n_leaves - 1)) if branch != tree.nowhere else 0.0
+        log_single += math.log(growth) if branch != tree.nowhere else 0.0
     log_single += log_normaliser(tumour.concentrations, n_leaves, n_mutations)
     log_single -= log_normaliser(tumour.concentrations, n_leaves + 1, n_mutations)
     log_single += _log_rising(leaf, n_private) - _log_rising(2 * leaf, n_private)

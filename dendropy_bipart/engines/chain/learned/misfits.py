@@ -25,8 +25,9 @@ from .founding import (
     weigh_subsets,
 )
 from .listing import Listing
+from .priors import n_losing_branches
 from .subclones import log_origin, redraw_origin
-from .tumour import Tumour, deletion_node, draw_free_deletion, is_single, is_under
+from .tumour import Tumour, count_sites, deletion_node, draw_free_deletion, is_single, is_under
 
 
 @routine
@@ -39,19 +40,14 @@ def _has_own_loss(tumour: Tumour, mutation: int) -> bool:
         or tree.n_mutations[origin] < 2
     ):
         return False
-    n_sites = 0
-    for deletion in tumour.deletion:
-        n_sites += deletion == tumour.deletion[mutation]
-    return n_sites == 1 and is_under(tree, deleted, origin)
+    return count_sites(tumour, tumour.deletion[mutation]) == 1 and is_under(tree, deleted, origin)
 
 
 @routine
 def _log_odds_of_loss(tumour: Tumour, data: Data, mutation: int, n_free: int) -> float:
     """The prior of a deletion that takes this site alone on a given branch, over that of the site being spared."""
-    n_spared = tumour.deletion[mutation] < data.n_deletions
-    for deletion in tumour.deletion:
-        n_spared += deletion == data.n_deletions
-    n_branches = (1 + data.leaves_lose) * tumour.size[tumour.tree.root] - 1
+    n_spared = count_sites(tumour, data.n_deletions) + (tumour.deletion[mutation] < data.n_deletions)
+    n_branches = n_losing_branches(data.leaves_lose, tumour.size[tumour.tree.root])
     return math.log(n_free * data.deletion_prior[0] / n_branches / (n_spared - 1 + data.deletion_prior[1]))
 
 

@@ -39,6 +39,12 @@ def most_doublets(n_cells: int) -> int:
 
 
 @inline
+def n_losing_branches(leaves_lose: bool, n_leaves: int) -> int:
+    """Those that a deletion may be on, each alike."""
+    return (1 + leaves_lose) * n_leaves - 1
+
+
+@inline
 def greatest_odds(rate: int, learned: bool) -> float:
     return GREATEST_FP_ODDS if learned and rate == FP else math.inf
 

@@ -116,6 +116,14 @@ def deletion_node(tumour: Tumour, mutation: int) -> int:
 
 
 @routine
+def count_sites(tumour: Tumour, deletion: int) -> int:
+    count = 0
+    for own in tumour.deletion:
+        count += own == deletion
+    return count
+
+
+@routine
 def is_under(tree: Tree, node: int, ancestor: int) -> bool:
     """Whether `node` is `ancestor` or lies below it."""
     while node != ancestor and node != tree.root and node != tree.nowhere:

@@ -20,7 +20,8 @@ from ..resolving import NONE
 from ..state import move_mutation
 from .data import Data
 from .founding import dissolve, found
-from .tumour import Tumour, count_leaves, draw_free_deletion, is_single, mark_path
+from .priors import n_losing_branches
+from .tumour import Tumour, count_leaves, count_sites, draw_free_deletion, is_single, mark_path
 
 _MOST_CELLS = 4
 _SHAPES = (0.5, 10.0)
@@ -169,11 +170,11 @@ def _toggle(
                 return
         gain += math.log(scratch.running[n_siblings - 1] / scratch.weights[members[index]])
     gain += math.lgamma(size - 0.5) + math.lgamma(degree - size + 0.5) - math.lgamma(degree - 0.5)
-    gain += math.log(n_free / math.sqrt(math.pi) / ((1 + data.leaves_lose) * tumour.size[tree.root] - 1))
+    gain += math.log(
+        n_free / math.sqrt(math.pi) / n_losing_branches(data.leaves_lose, tumour.size[tree.root])
+    )
 
-    n_taken = n_spared = 0
-    for deletion in tumour.deletion:
-        n_taken, n_spared = n_taken + (deletion == present), n_spared + (deletion == data.n_deletions)
+    n_taken, n_spared = count_sites(tumour, present), count_sites(tumour, data.n_deletions)
     weight, rest = data.deletion_prior[0], data.deletion_prior[1] + n_spared
     above, beneath = (
         log_beta(rng, weight + n_taken, rest) if exists else log_beta(rng, _SHAPES[0], _SHAPES[1])

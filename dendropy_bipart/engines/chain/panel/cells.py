@@ -18,13 +18,14 @@ from ....kernels.simd import prefetch, store
 from ....kernels.variates import log_beta
 from ..learned.concentrations import log_normaliser
 from ..learned.listed import LARGE
+from ..learned.priors import n_losing_branches
 from ..resolving import NONE
 from .clones import Clones, genotype_word
 from .data import PanelData
 from .entries import AHEAD, Entries, likelihoods_at, n_blocks_of
 from .groups import Groups, clear_groups, group_of
 from .panel import Panel
-from .prior import Prior, log_branch, n_losing_branches
+from .prior import Prior, log_branch
 from .weighing import NEVER, Weighing, draw_positions, draw_weights, weigh_nodes
 
 
@@ -44,8 +45,9 @@ def _log_growth(panel: Panel, data: PanelData, n_doublets: int, scratch: CellScr
         n_leaves, n_used = data.n_cells + n_doublets, data.n_deletions - panel.clones.n_deletions[NONE]
         total = log_normaliser(panel.concentrations, n_leaves + 1, data.n_mutations)
         total -= log_normaliser(panel.concentrations, n_leaves, data.n_mutations) + math.log(n_leaves - 0.5)
-        branches = n_losing_branches(data, n_leaves) / n_losing_branches(data, n_leaves + 1)
-        scratch.log_growths[n_doublets] = total + n_used * math.log(branches)
+        branches = n_losing_branches(data.leaves_lose, n_leaves)
+        share = branches / n_losing_branches(data.leaves_lose, n_leaves + 1)
+        scratch.log_growths[n_doublets] = total + n_used * math.log(share)
     return scratch.log_growths[n_doublets]
 
 

@@ -33,7 +33,9 @@ class Clones(NamedTuple):
     place: Ints
     deletion: Ints
     """Which deletion takes each mutation's site; their number if none does."""
+    whole: Ints
     saved: Ints
+    """The record and all that is derived from it; and a copy, as of the last `remember`."""
     n_nodes: Ints
     order: Ints
     """The nodes in use, each after its parent."""
@@ -60,12 +62,13 @@ def most_nodes(n_mutations: int, n_deletions: int) -> int:
 def new_clones(n_mutations: int, n_deletions: int) -> Clones:
     """There is room for one node more than a tree can have."""
     room = most_nodes(n_mutations, n_deletions) + 2
-    lengths = [room] * 4 + [n_mutations + n_deletions, n_mutations]
-    record = np.zeros(sum(lengths), np.int64)
-    views = np.split(record, np.cumsum(lengths[:-1]))
-    by_node, words = np.zeros((9, room), np.int64), np.zeros((2, room, -(-n_mutations // 64)), np.int64)
-    n_nodes, n_sites = np.zeros(1, np.int64), np.zeros(n_deletions + 1, np.int64)
-    return Clones._make([record, *views, record.copy(), n_nodes, *by_node, n_sites, *words])
+    recorded = [room] * 4 + [n_mutations + n_deletions, n_mutations]
+    lengths = [*recorded, 1, *[room] * 9, n_deletions + 1, 2 * room * -(-n_mutations // 64)]
+    whole = np.zeros(sum(lengths), np.int64)
+    *views, words = np.split(whole, np.cumsum(lengths[:-1]))
+    return Clones._make(
+        [whole[: sum(recorded)], *views[:6], whole, whole.copy(), *views[6:], *words.reshape(2, room, -1)]
+    )
 
 
 @routine
@@ -118,7 +121,8 @@ def refresh(clones: Clones) -> None:
 
 @routine
 def remember(clones: Clones) -> None:
-    copy(clones.record, clones.saved)
+    """The clones must be fresh."""
+    copy(clones.whole, clones.saved)
 
 
 @routine
@@ -132,8 +136,7 @@ def has_changed(clones: Clones) -> bool:
 
 @routine
 def restore(clones: Clones) -> None:
-    copy(clones.saved, clones.record)
-    refresh(clones)
+    copy(clones.saved, clones.whole)
 
 
 @inline

@@ -14,7 +14,7 @@ from ....kernels.jit import inline, routine
 from ....kernels.lanes import LANES
 from ....kernels.rng import Generator, below, draw_from_logs, uniform
 from ....kernels.variates import normal
-from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY
+from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY, n_losing_branches
 from ..resolving import NONE
 from .clones import (
     FREE,
@@ -32,7 +32,7 @@ from .data import PanelData
 from .entries import Entries, fill_column_odds
 from .gains import Gains, fill_gains, new_gains, sort_cells
 from .panel import Panel, recount
-from .prior import Prior, can_lose, log_leaf_listing, log_listing_of, n_losing_branches
+from .prior import Prior, can_lose, log_leaf_listing, log_listing_of
 from .splits import Splits, draw_members, new_splits, weigh_split
 
 ORIGIN, COMPANY, SITE = range(3)
@@ -177,7 +177,7 @@ def _founding_weight(clones: Clones, data: PanelData) -> float:
     return (
         clones.n_deletions[NONE]
         * data.deletion_prior[0]
-        / n_losing_branches(data, clones.size[clones.order[0]])
+        / n_losing_branches(data.leaves_lose, clones.size[clones.order[0]])
     )
 
 

@@ -15,7 +15,7 @@ from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load, minimum, store
 from ..learned.listed import LARGE, WEIGHTS, fill_clade_factors, fill_multipliers, log_leaf_factor
-from ..learned.priors import FN, FP, MUTATION, STRAY, greatest_odds
+from ..learned.priors import FN, FP, MUTATION, STRAY, greatest_odds, n_losing_branches
 from ..resolving import NONE
 from .clones import Clones, degree_of, has_bit, kind_of
 from .data import PanelData
@@ -137,11 +137,6 @@ def can_lose(clones: Clones, data: PanelData, node: int) -> bool:
     return data.leaves_lose or clones.single_under[node] >= 2
 
 
-@inline
-def n_losing_branches(data: PanelData, n_leaves: int) -> int:
-    return (1 + data.leaves_lose) * n_leaves - 1
-
-
 @routine
 def log_branch(clones: Clones, data: PanelData, prior: Prior, node: int) -> float:
     """The weight of a node's marks; 0 if there can be no such node."""
@@ -165,7 +160,8 @@ def log_off_nodes(clones: Clones, data: PanelData, prior: Prior, n_leaves: int) 
     total = prior.log_rising[STRAY, clones.n_mutations[NONE]] + data.log_sites[1, clones.n_sites[-1]]
     for n_sites in clones.n_sites[:-1]:
         total += data.log_sites[0, n_sites]
-    return total - (data.n_deletions - clones.n_deletions[NONE]) * math.log(n_losing_branches(data, n_leaves))
+    n_used = data.n_deletions - clones.n_deletions[NONE]
+    return total - n_used * math.log(n_losing_branches(data.leaves_lose, n_leaves)) if n_used else total
 
 
 @routine

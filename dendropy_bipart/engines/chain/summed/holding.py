@@ -10,7 +10,7 @@ import math
 from ....kernels.arrays import Floats
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, uniform
-from ....kernels.variates import log_beta
+from ....kernels.variates import log_beta, log_beta_density
 from ..learned.priors import FN, FP
 from ..panel.clones import has_mutation
 from ..panel.data import PanelData
@@ -48,12 +48,6 @@ def solve_rate(
         panel.mutation_effects[rate, mutation] += min(max(gap * mean * (1 - mean) / slope, -4.0), 4.0)
         fill_errors(panel, data, rate, mutation, mixture)
     return False
-
-
-@routine
-def _log_frequency_density(frequency: float, zeros: float, ones: float) -> float:
-    scale = math.lgamma(zeros + ones + 2) - math.lgamma(zeros + 1) - math.lgamma(ones + 1)
-    return scale + ones * math.log(frequency) + zeros * math.log1p(-frequency)
 
 
 @inline
@@ -164,9 +158,9 @@ def settle_mutation(
         zeros, ones = power * rows.totals[mutation, 0], power * rows.totals[mutation, 1]
         if is_stray:
             panel.frequencies[mutation] = math.exp(log_beta(rng, ones + 1, zeros + 1)[0])
-        return log_ratio + _log_frequency_density(panel.frequencies[mutation], zeros, ones) * (
-            1 - 2 * is_stray
-        )
+        above, beneath = math.log(panel.frequencies[mutation]), math.log1p(-panel.frequencies[mutation])
+        density = log_beta_density(ones + 1, zeros + 1, above, beneath) - above - beneath
+        return log_ratio - density if is_stray else log_ratio + density
     share = panel.frequencies[mutation] if was_stray else signal_share(old, mutation)
     if not was_stray:
         log_ratio += math.log(_size_slope(old, mutation) if was_sized else slope_of(old, rate, mutation))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....kernels.arrays import Floats, Ints, Records, Singles
+from ....kernels.arrays import Bools, Floats, Ints, Records, Singles
 from ..learned.priors import FN, FP
 from .holding import FREE
 from .visits import (
@@ -66,6 +66,16 @@ def unpacked(modes: Records) -> Modes:
     return Modes(*(np.ascontiguousarray(modes[name]) for name in Modes._fields))
 
 
+def _covariance(visits: Floats) -> Floats:
+    gaps = visits - visits.mean(axis=0)
+    covariance = np.einsum("vi,vj->ij", gaps, gaps) / len(visits)
+    return covariance + np.diag(covariance.diagonal() * _WIDENING / len(visits) + 1e-12)
+
+
+def _log_volume(covariance: Floats) -> float:
+    return float(np.log(np.linalg.cholesky(covariance).diagonal()).sum())
+
+
 class _Fit:
     """Of some visits to one tree."""
 
@@ -77,9 +87,7 @@ class _Fit:
         self.filler = int(centre[SHARES:DOUBLET_SHARE].argmax())
         self._on_tree = np.bitwise_or.reduce(codes[: self._n_nodes] - 1) >> mutations & 1 == 1
         self._by_mutation = np.arange(LIKELIHOOD + 1, len(centre)).reshape(-1, n_mutations)
-        gaps = visits - centre
-        self._covariance = np.einsum("vi,vj->ij", gaps, gaps) / len(visits)
-        self._covariance += np.diag(self._covariance.diagonal() * _WIDENING / len(visits) + 1e-12)
+        self._covariance = _covariance(visits)
         self.solved = np.where(self._on_tree, self._by_mutation_means(SLOPES).argmax(axis=0), FREE)
 
     def _by_mutation_means(self, row: int) -> Floats:
@@ -92,45 +100,44 @@ class _Fit:
         is_drawn.append(~self._on_tree | (self.solved != FREE))
         return np.concatenate([shares, others, self._by_mutation[LOGITS : SIGNALS + 1][np.array(is_drawn)]])
 
-    def factor(self) -> Floats:
+    def covariance(self) -> Floats:
         columns = self.columns()
-        return np.linalg.cholesky(self._covariance[columns][:, columns])
+        return self._covariance[columns][:, columns]
 
     def entropy(self) -> float:
         """Over the logits, up to a constant."""
         held = np.flatnonzero(self.solved != FREE)
         slopes = self._by_mutation_means(SLOPES)[self.solved[held], held]
-        return float(np.log(self.factor().diagonal()).sum() - slopes.sum())
+        return _log_volume(self.covariance()) - slopes.sum()
 
     def choose_solved(self) -> None:
+        least = self.entropy()
         for mutation in np.flatnonzero(self._on_tree):
-            entropies = []
-            for rate in (FN, FP, FREE):
+            best = self.solved[mutation]
+            for rate in (FN + FP - best, FREE):
                 self.solved[mutation] = rate
-                entropies.append(self.entropy())
-            self.solved[mutation] = np.argmin(entropies)
+                least, best = min((least, best), (self.entropy(), rate))
+            self.solved[mutation] = best
 
     def parts(self) -> list["_Fit"]:
         """Halved, by a share or by the spread of fn, for as long as that gains more than overfitting would."""
         self.choose_solved()
-        count, n_columns = len(self.visits), len(self.columns())
-        best: list[_Fit] = []
-        least = self.entropy() - n_columns**2 / count - _LEAST_GAIN
+        drawn = self.visits[:, self.columns()]
+        count, n_columns = drawn.shape
+        best: list[Bools] = []
+        least = _log_volume(self.covariance()) - n_columns**2 / count - _LEAST_GAIN
         for column in [*range(SHARES, SHARES + self._n_nodes), CELL_SPREADS] * (count > 6 * n_columns):
             is_low = self.visits[:, column] < self.centre[column]
-            sides = [self.visits[is_low], self.visits[~is_low]]
-            if min(map(len, sides)) < 2 * _LEAST_VISITS:
+            if not 2 * _LEAST_VISITS <= is_low.sum() <= count - 2 * _LEAST_VISITS:
                 continue
-            halves = [_Fit(side, self._n_mutations, self._has_doublets) for side in sides]
-            entropy = 0.0
-            for half in halves:
-                half.solved, half.filler = self.solved.copy(), self.filler
-                entropy += (
-                    len(half.visits) / count * (half.entropy() - 0.5 * math.log(len(half.visits) / count))
-                )
+            entropy = sum(
+                side.mean() * (_log_volume(_covariance(drawn[side])) - 0.5 * math.log(side.mean()))
+                for side in (is_low, ~is_low)
+            )
             if entropy < least:
-                best, least = halves, entropy
-        return [part for half in best for part in half.parts()] if best else [self]
+                best, least = [is_low, ~is_low], entropy
+        halves = [_Fit(self.visits[side], self._n_mutations, self._has_doublets) for side in best]
+        return [part for half in halves for part in half.parts()] or [self]
 
 
 def fit_modes(visits: Singles, n_mutations: int, has_doublets: bool) -> Records:
@@ -147,7 +154,7 @@ def fit_modes(visits: Singles, n_mutations: int, has_doublets: bool) -> Records:
     weights = np.array([len(fit.visits) for fit in fits]) ** _FLATTENING
     modes["running"] = np.cumsum(weights)
     for mode, fit, weight in zip(modes, fits, weights, strict=True):
-        columns, factor = fit.columns(), fit.factor()
+        columns, factor = fit.columns(), np.linalg.cholesky(fit.covariance())
         count = len(columns)
         mode["centre"], mode["filler"], mode["solved"] = fit.centre, fit.filler, fit.solved
         mode["n_columns"], mode["columns"][:count], mode["factor"][:count, :count] = count, columns, factor

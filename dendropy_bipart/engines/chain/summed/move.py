@@ -50,7 +50,7 @@ def new_summed_scratch(data: PanelData, rows: Rows, panel: Panel, n_visits: int)
     ladder = new_ladder(data, rows, n_visits)
     steps = new_step_scratch(data, panel, len(rows.totals))
     return SummedScratch(
-        signals=new_signals(data, len(steps.mixture.chances)),
+        signals=new_signals(data.calls[: len(rows.totals), : data.n_cells]),
         steps=steps,
         draws=new_draws(steps.mixture, data.n_cells),
         ladder=ladder,
@@ -96,7 +96,7 @@ def _log_excess(
     mixture = scratch.steps.mixture
     fill_mixture(panel, data, mixture)
     fill_chances(panel, draws, mixture)
-    of_cells = log_cells(rng, data, mixture.chances, draws, scratch.signals)
+    of_cells = log_cells(rng, mixture.chances, draws, scratch.signals)
     return of_cells - power * log_rows(scratch.ladder.rows, mixture.chances)
 
 

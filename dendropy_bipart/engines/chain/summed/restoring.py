@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Floats, Indices, Ints, Singles, aligned_zeros, round_up
-from ....kernels.jit import inline, routine
+from ....kernels.jit import routine
 from ....kernels.rng import Generator, uniform
-from ....kernels.simd import exceeds, load, store
-from ....kernels.wide import WIDTH, lane_sum
+from ....kernels.simd import count_below, load, store
+from ....kernels.wide import WIDTH
 from ..learned.priors import CELL, FN
 from ..panel.clones import Clones, genotype_word
 from ..panel.panel import Panel
@@ -77,11 +77,6 @@ def _fill_classes(panel: Panel, bits: int, pattern: int, kind: int, mixture: Mix
         store(draws.of_classes[kind], rate, load(draws.weights, 0, WIDTH) / total)
 
 
-@inline
-def _count_below(running: Singles, vector: int, share: float) -> float:
-    return lane_sum(exceeds(share, load(running, vector, WIDTH)))
-
-
 @routine
 def _draw_genotypes(rng: Generator, patterns: Floats, mixture: Mixture, draws: Draws) -> None:
     n_genotypes = mixture.n_genotypes[0]
@@ -93,9 +88,9 @@ def _draw_genotypes(rng: Generator, patterns: Floats, mixture: Mixture, draws: D
             total += mixture.joint[number, pattern]
             running[number] = total / chance
     for cell in range(len(draws.genotypes)):
-        running, share, count = draws.of_genotypes[np.uint32(patterns[cell])], uniform(rng), 0.0
+        running, share, count = draws.of_genotypes[np.uint32(patterns[cell])], uniform(rng), 0
         for vector in range(n_vectors):
-            count += _count_below(running, vector, share)
+            count += count_below(load(running, vector, WIDTH), share)
         draws.genotypes[cell] = count
 
 
@@ -115,6 +110,7 @@ def draw_cells(rng: Generator, panel: Panel, patterns: Floats, mixture: Mixture,
         if not draws.kinds[number, pattern]:
             draws.kinds[number, pattern] = n_kinds = n_kinds + 1
             _fill_classes(panel, mixture.genotypes[number], int(pattern), n_kinds, mixture, draws)
+        running = draws.of_classes[draws.kinds[number, pattern]]
         for rate in range(2):
-            chosen = _count_below(draws.of_classes[draws.kinds[number, pattern]], rate, uniform(rng))
+            chosen = count_below(load(running, rate, WIDTH), uniform(rng))
             panel.cell_effects[rate, cell] = SCORES[np.uint32(chosen)] * panel.spreads[rate, CELL]

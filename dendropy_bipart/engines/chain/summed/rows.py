@@ -21,8 +21,6 @@ _MOST_ROWS, _LEAST_SCATTER = 600, 0.0005
 """A row is split while there are fewer, and while its cells' scatter, in about nats, is above this."""
 _NEGLIGIBLE = 0.005
 """A pattern that explains fewer of a row's cells counts with its best chance."""
-_SPARE_CELLS = 1.0
-"""In those two choices, every pattern is taken to have so many more."""
 _ENTRIES, _ROUNDS = 2**19, 20
 """Of cells by patterns that are held at once, and of fitting the chances to so many."""
 
@@ -47,7 +45,7 @@ def merge_rows(calls: Floats) -> Rows:
     n_mutations, n_cells = calls.shape
     parts = np.array_split(np.arange(n_cells), 1 + n_cells * 2**n_mutations // _ENTRIES)
     best = _fit_chances(calls[:, :: len(parts)])
-    ample = best + _SPARE_CELLS / n_cells
+    ample = best + 1 / n_cells  # In choosing what to split and to keep, no pattern is taken to be absent.
     plain = 2 ** np.arange(n_mutations) @ (calls > 0.5)
     row = _split(plain, np.hstack([_doubts(calls[:, part], plain[part], n_cells * ample) for part in parts]))
     counts = np.bincount(row, minlength=round_up(row.max() + 1, WIDTH)).astype(float)

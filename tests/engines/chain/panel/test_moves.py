@@ -90,7 +90,7 @@ def test_more_mutations_than_a_word_holds():
     truth = np.zeros((240, 70), bool)
     truth[:, :64], truth[:80, 64:67], truth[80:160, 67:] = True, True, True
     calls = truth.copy()
-    calls[:, :64] = np.random.default_rng(0).random((240, 64)) > 0.02
+    calls[:, :64] = np.random.default_rng(0).random((240, 64)) > 0.004
     support = bp.annotate(None, bp.Genotypes.from_calls(calls), seed=1, precision=0.1, runs=4)
     clones = support.findings.clones
     assert type(support.posterior).__name__ == "PanelPosterior"

@@ -7,18 +7,15 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from dendropy_bipart.engines.chain.learned.data import new_data
-from dendropy_bipart.engines.chain.panel.data import new_panel_data
 from dendropy_bipart.engines.chain.summed import rows as merging
 from dendropy_bipart.engines.chain.summed.rows import log_rows, merge_rows
 from dendropy_bipart.engines.chain.summed.signals import log_cells, new_signals
 from dendropy_bipart.kernels.rng import new_generator
-from dendropy_bipart.model.soft_calls import SoftCalls
 
 
 @numba.njit
-def fast_logs(rng, data, signals, rows, chances):
-    return log_cells(rng, data, chances, True, signals), log_rows(rows, chances)
+def fast_logs(rng, signals, rows, chances):
+    return log_cells(rng, chances, True, signals), log_rows(rows, chances)
 
 
 def literal_table(q):
@@ -27,15 +24,13 @@ def literal_table(q):
     return np.where(bits, q[:, None], 1 - q[:, None]).prod(axis=2)
 
 
-def parts_of(q):
-    m = q.shape[1]
-    data = new_panel_data(new_data(SoftCalls(q, np.full(m, 0.01), np.full(m, 0.2)), ()))
-    return new_generator(1), data, new_signals(data, 2**m), merge_rows(q.T)
+def parts_of(q, precision):
+    return new_generator(1), new_signals(q.T, precision), merge_rows(q.T)
 
 
-def log_ratios(q, chances):
+def log_ratios(q, chances, precision=float):
     """Of each set of chances against the first: by the literal sum, from the cells, and from the rows."""
-    parts, table = parts_of(q), literal_table(q)
+    parts, table = parts_of(q, precision), literal_table(q)
     logs = np.array([(np.log(table @ each).sum(), *fast_logs(*parts, each)) for each in chances])
     return (logs[1:] - logs[0]).T
 
@@ -60,6 +55,16 @@ def test_any_calls_are_exact_by_cell_and_close_by_row():
     assert 0 < abs(rows / literal - 1) < 0.1
 
 
+def test_singles_change_no_ratio_by_a_hundredth_among_a_hundred_thousand_cells():
+    """The chances span 30 orders of magnitude, and some calls are as sure as any can be."""
+    rng = np.random.default_rng(1)
+    q = expit(np.clip(rng.normal(0, 20, (100_000, 5)), -30, 30))
+    literal, cells, _ = log_ratios(
+        q, 10 ** rng.uniform(-30, 0, 32) * rng.uniform(0.5, 1, (6, 32)), np.float32
+    )
+    assert cells == pytest.approx(literal, abs=0.01)
+
+
 def test_between_chances_that_fit_few_rows_stand_for_many_cells():
     """Some patterns are rare, and shallow cells are in doubt throughout."""
     rng = np.random.default_rng(1)
@@ -74,10 +79,10 @@ def test_between_chances_that_fit_few_rows_stand_for_many_cells():
 
 def test_patterns_are_drawn_by_their_posterior():
     kinds, chances = np.array([[0.3, 0.5, 0.99], [1, 0.7, 0.02], [0, 0, 0.5]]), np.arange(1, 9) / 36
-    parts = parts_of(np.tile(kinds, (20_000, 1)))
+    parts = parts_of(np.tile(kinds, (20_000, 1)), np.float32)
     fast_logs(*parts, chances)
     counts = np.array(
-        [np.bincount(drawn, minlength=8) for drawn in parts[2].patterns.astype(int).reshape(-1, 3).T]
+        [np.bincount(drawn, minlength=8) for drawn in parts[1].patterns.astype(int).reshape(-1, 3).T]
     )
     joint = literal_table(kinds) * chances
     expected = 20_000 * joint / joint.sum(axis=1, keepdims=True)
