@@ -166,7 +166,7 @@ class PanelModel(LearnedSampler):
         mixes["concentrations"] = np.maximum(4 - 2 * mixes["rates"], 1)
         if self._sums_cells:
             mixes[list(_SUMMED)] = tuple(_SUMMED.values())
-            mixes["ladder"] = np.clip(round(data.n_cells / _CLIMBED_CELLS), 3, 8)
+            mixes["ladder"] = 2 if annealing else np.clip(round(data.n_cells / _CLIMBED_CELLS), 3, 8)
             mixes["scouts"] = np.clip(data.n_cells / _SCOUTED_CELLS, 0.15, 1)
             # Only the summed moves keep the strays' frequencies, so no other may make a stray.
             mixes[["origins", "qualities", "trunk", "rates"]] = 0

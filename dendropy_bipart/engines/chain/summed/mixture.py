@@ -47,6 +47,8 @@ class Mixture(NamedTuple):
     number: Ints
     """Of each genotype that occurs, by its bits."""
     products: Floats
+    errant: Ints
+    """For two halves of some mutations: each pattern's chance by class, and the bits of its errors."""
     tables: Floats
     patterns: Ints
     """For the mutations of a genotype and for the others: the chance of each of their patterns, and its bits."""
@@ -56,7 +58,7 @@ class Mixture(NamedTuple):
 
 
 def new_mixture(clones: Clones, n_mutations: int) -> Mixture:
-    room, n_patterns = len(clones.parent), 2**n_mutations
+    room, n_patterns, n_halved = len(clones.parent), 2**n_mutations, 2 ** -(-n_mutations // 2)
     most = min(n_patterns, room * (room + 1) // 2)
     lengths = [2 * n_mutations * WIDTH, 2 * WIDTH, *[2 * n_mutations] * 3, room, n_mutations]
     state = aligned_zeros(sum(lengths))
@@ -74,7 +76,8 @@ def new_mixture(clones: Clones, n_mutations: int) -> Mixture:
         genotypes=np.zeros(most, np.int64),
         genotype_shares=np.zeros(most),
         number=np.full(n_patterns, NONE),
-        products=aligned_zeros(n_patterns, WIDTH),
+        products=aligned_zeros(2, n_halved, WIDTH),
+        errant=np.zeros((2, n_halved), np.int64),
         tables=np.zeros((2, n_patterns)),
         patterns=np.zeros((2, n_patterns), np.int64),
         joint=np.zeros((most, n_patterns)),
@@ -171,23 +174,30 @@ def errors_of(panel: Panel, rate: int, mutation: int, mixture: Mixture) -> Vecto
 
 @routine
 def _fill_table(panel: Panel, rate: int, mutations: int, mixture: Mixture) -> int:
-    """The patterns of the mutations whose bits are set, under one rate. Returns how many there are."""
-    products, patterns, table, count = mixture.products, mixture.patterns[rate], mixture.tables[rate], 1
-    store(products, 0, load(CLASS_SHARES, 0, WIDTH))
-    patterns[0] = mutations if rate == FN else 0
+    """The patterns of the mutations whose bits are set, under one rate. Returns how many there are.
+
+    The mutations are dealt to two halves. A pattern's chance is the sum over the classes of its halves' product.
+    """
+    products, errant, counts, half = mixture.products, mixture.errant, (1, 1), 0
+    store(products[0], 0, load(CLASS_SHARES, 0, WIDTH))
+    store(products[1], 0, filled(1.0, WIDTH))
     for mutation in range(len(mixture.carriers)):
         if mutations >> mutation & 1:
-            errors = errors_of(panel, rate, mutation, mixture)
+            errors, count = errors_of(panel, rate, mutation, mixture), counts[0]
             right = 1.0 - errors
             for index in range(count):
-                product = load(products, index, WIDTH)
-                store(products, index, product * right)
-                store(products, count + index, product * errors)
-                patterns[count + index] = patterns[index] ^ 1 << mutation
-            count *= 2
-    for index in range(count):
-        table[index] = lane_sum(load(products, index, WIDTH))
-    return count
+                product = load(products[half], index, WIDTH)
+                store(products[half], index, product * right)
+                store(products[half], count + index, product * errors)
+                errant[half, count + index] = errant[half, index] | 1 << mutation
+            counts, half = (counts[1], 2 * count), 1 - half
+    table, patterns, position = mixture.tables[rate], mixture.patterns[rate], np.uint64(0)
+    for outer in range(counts[0]):
+        product, bits = load(products[half], outer, WIDTH), errant[half, outer] ^ mutations * (rate == FN)
+        for inner in range(counts[1]):
+            table[position] = lane_sum(product * load(products[1 - half], inner, WIDTH))
+            patterns[position], position = bits ^ errant[1 - half, inner], position + np.uint64(1)
+    return counts[0] * counts[1]
 
 
 @routine

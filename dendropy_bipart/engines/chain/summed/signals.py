@@ -7,7 +7,7 @@ An entry has a *signal* or none: the mutation without a dropout, or a false call
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ....kernels.arrays import Floats, aligned_zeros, pad_columns
 from ....kernels.jit import inline, routine
@@ -30,7 +30,7 @@ class Signals(NamedTuple):
     likelihood of the other entries."""
 
 
-def new_signals(calls: Floats, precision: DTypeLike = np.float32) -> Signals:
+def new_signals(calls: Floats, precision: type = np.float32) -> Signals:
     """`calls` is mutations by cells."""
     padded = pad_columns(calls, WIDTH, 0.5)
     by_vector = padded.reshape(len(calls), padded.shape[1] // WIDTH, WIDTH).swapaxes(0, 1)
