@@ -2,6 +2,9 @@
 
 The marks are one mutation, which may also become stray; or several that share a node; or the loss of one site,
 which may also be spared.
+
+The calls of one mutation may all be false, or show a clone, and each reading needs other error rates. So a mutation is
+at times *refitted*: all places are weighed again under new effects, and the two totals are tested against each other.
 """
 
 import math
@@ -12,9 +15,8 @@ import numpy as np
 from ....kernels.arrays import Bools, Floats
 from ....kernels.jit import inline, routine
 from ....kernels.lanes import LANES
-from ....kernels.rng import Generator, below, draw_from_logs, uniform
-from ....kernels.variates import normal
-from ..learned.priors import CELL, FN, INNER, LEAF, MUTATION, STRAY, n_losing_branches
+from ....kernels.rng import Generator, accept, below, draw_from_logs, uniform
+from ..learned.priors import FN, FP, INNER, LEAF, STRAY, n_losing_branches
 from ..resolving import NONE
 from .clones import (
     FREE,
@@ -34,8 +36,13 @@ from .gains import Gains, fill_gains, new_gains, sort_cells
 from .panel import Panel, recount
 from .prior import Prior, can_lose, log_leaf_listing, log_listing_of
 from .splits import Splits, draw_members, new_splits, weigh_split
+from .strays import draw_stray_effects, log_stray_proposal
 
 ORIGIN, COMPANY, SITE = range(3)
+_REFITS = 0.9
+"""The share of the moves on a common mutation that refit it."""
+_FIRM = 15.0
+"""A mutation whose log weight on the tree is so far above that of a stray is not refitted."""
 _HOPELESS = 35.0
 """A proposal whose log weight cannot come within this of the best is passed over."""
 
@@ -55,45 +62,6 @@ def new_mark_scratch(data: PanelData, clones: Clones) -> MarkScratch:
     gains, taken, room = new_gains(data, clones), np.zeros(len(clones.place), bool), len(clones.parent)
     is_too_low, is_too_high = np.zeros((2, room), bool)
     return MarkScratch(gains, new_splits(gains), taken, is_too_low, is_too_high, np.zeros(2 * room))
-
-
-@inline
-def matching_effect(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
-    """That at which the column's calls are all false, or its other entries are."""
-    logit = data.call_logits[mutation] * math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)
-    return (-logit if rate == FN else logit) - panel.logits[rate] - data.offsets[rate, mutation]
-
-
-@inline
-def _matching_error(data: PanelData, mutation: int) -> float:
-    return 0.1 + data.call_errors[mutation]
-
-
-@routine
-def draw_stray_effects(
-    rng: Generator, panel: Panel, data: PanelData, mutation: int, matched: int, entries: Entries
-) -> None:
-    """From the prior, which is their posterior, but for the rate `matched`."""
-    for rate in range(2 * data.learns_rates):
-        effect = normal(rng) * (
-            _matching_error(data, mutation) if rate == matched else panel.spreads[rate, MUTATION]
-        )
-        panel.mutation_effects[rate, mutation] = effect + (rate == matched) * matching_effect(
-            panel, data, rate, mutation
-        )
-    fill_column_odds(panel, data, mutation, entries)
-
-
-@routine
-def _log_stray_proposal(panel: Panel, data: PanelData, mutation: int) -> float:
-    """The density of the effects if a third of the draws match each rate, over that of the prior."""
-    total = 1.0
-    for rate in range(2):
-        effect, spread = panel.mutation_effects[rate, mutation], panel.spreads[rate, MUTATION]
-        error = _matching_error(data, mutation)
-        gap = (effect - matching_effect(panel, data, rate, mutation)) / error
-        total += spread / error * math.exp(min(((effect / spread) ** 2 - gap**2) / 2, 600.0))
-    return math.log(total / 3)
 
 
 @inline
@@ -241,31 +209,23 @@ def _delete_site(rng: Generator, clones: Clones, data: PanelData, mutation: int,
 
 
 @routine
-def move_marks(
+def _weigh_places(
     rng: Generator,
     panel: Panel,
     data: PanelData,
     prior: Prior,
     entries: Entries,
-    kind: int,
-    mutation: int,
+    marks: tuple[int, int, float],
+    bare: tuple[int, int, int],
     scratch: MarkScratch,
-) -> None:
-    """The cells must be sorted, and stay so."""
+) -> float:
+    """Fill `choices`, and return the greatest. `bare` is the dissolved node, its parent and its degree.
+
+    That node is one of the proposals, unless its degree is given as 0.
+    """
     clones, gains, splits, choices = panel.clones, scratch.gains, scratch.splits, scratch.choices
-    if kind == COMPANY and clones.place[mutation] == NONE:
-        return
-    share = draw_share(rng, kind)
-    remember(clones)
-    old = take(rng, clones, kind, mutation, share, scratch)
+    (kind, mutation, share), (dissolved, into, taken), spare = marks, bare, len(clones.parent) - 2
     count, loses = gains.arises.sum(), kind == SITE or bool(scratch.taken[data.n_mutations :].any())
-    dissolved, into, taken, spare = FREE, NONE, 0, len(clones.parent) - 2
-    if is_bare(clones, old):
-        dissolved, into, taken = old, clones.parent[old], degree_of(clones, old)
-        dissolve(clones, old, splits)
-    refresh(clones)
-    if kind == ORIGIN and old == NONE:
-        draw_stray_effects(rng, panel, data, mutation, below(rng, 3), entries)
     log_empty, n_nodes = fill_gains(panel, data, entries, dissolved, into, gains), clones.n_nodes[0]
 
     _bar_nodes(clones, scratch)
@@ -275,7 +235,7 @@ def move_marks(
     elif kind == ORIGIN:
         best = math.log(panel.concentrations[STRAY] + clones.n_mutations[NONE] - 1)
         best += data.log_stray[mutation] - log_empty
-        best += _log_stray_proposal(panel, data, mutation) if data.learns_rates else 0.0
+        best += log_stray_proposal(panel, data, mutation) if data.learns_rates else 0.0
     choices[2 * n_nodes] = best
     for position, node in enumerate(clones.order[: clones.n_nodes[0]]):
         choices[2 * position] = choices[2 * position + 1] = -math.inf
@@ -293,7 +253,7 @@ def move_marks(
     ] = clones.n_deletions[dissolved] = 0
     for position in range(n_nodes - 1, -1, -1):
         node = clones.order[position]
-        degree, is_old = degree_of(clones, node), node == into
+        degree, is_old = degree_of(clones, node), node == into and taken > 0
         if scratch.is_too_low[node] or degree < 2:
             continue
         if gains.at_best[node] + most + math.log(2 * degree) < best - _HOPELESS:
@@ -306,15 +266,66 @@ def move_marks(
                 clones, data, prior, dissolved if is_old else spare, kind, count, loses, log_left
             )
             choices[2 * position + 1], best = weight, max(best, weight)
+    return best
 
-    if best == -math.inf:  # A checkpoint before format 6 may hold a mutation under its deletion.
-        restore(clones)
+
+@routine
+def _log_fit(choices: Floats) -> float:
+    """The weight of all choices over that of being stray. It is exact below `_FIRM`."""
+    total = 0.0
+    for weight in choices:
+        total += math.exp(min(weight - choices[-1], _FIRM))
+    return math.log(total)
+
+
+@routine
+def move_marks(
+    rng: Generator,
+    panel: Panel,
+    data: PanelData,
+    prior: Prior,
+    entries: Entries,
+    kind: int,
+    mutation: int,
+    scratch: MarkScratch,
+) -> None:
+    """The cells must be sorted, and stay so."""
+    clones, gains, splits, effects = panel.clones, scratch.gains, scratch.splits, panel.mutation_effects
+    if kind == COMPANY and clones.place[mutation] == NONE:
         return
-    choice = draw_from_logs(rng, choices[: 2 * n_nodes + 1])
+    share = draw_share(rng, kind)
+    remember(clones)
+    old = take(rng, clones, kind, mutation, share, scratch)
+    dissolved, into, taken, marks = FREE, NONE, 0, (kind, mutation, share)
+    if is_bare(clones, old):
+        dissolved, into, taken = old, clones.parent[old], degree_of(clones, old)
+        dissolve(clones, old, splits)
+    refresh(clones)
+    fn, fp = effects[FN, mutation], effects[FP, mutation]
+    if kind == ORIGIN and old == NONE:
+        draw_stray_effects(rng, panel, data, mutation, below(rng, 3), entries)
+    n_nodes = clones.n_nodes[0]
+    choices, refits = scratch.choices[: 2 * n_nodes + 1], False
+    if _weigh_places(rng, panel, data, prior, entries, marks, (dissolved, into, taken), scratch) == -math.inf:
+        restore(clones)  # A checkpoint before format 6 may hold a mutation under its deletion.
+        return
+    if kind == ORIGIN and data.learns_rates and uniform(rng) < _REFITS * data.commonness[mutation] ** 2:
+        before = _log_fit(choices)
+        refits = before < _FIRM
+    if refits:
+        draw_stray_effects(rng, panel, data, mutation, below(rng, 3), entries)
+        _weigh_places(rng, panel, data, prior, entries, marks, (dissolved, into, 0), scratch)
+        after = _log_fit(choices)
+        if after >= _FIRM or not accept(rng, after - before):
+            effects[FN, mutation], effects[FP, mutation] = fn, fp
+            fill_column_odds(panel, data, mutation, entries)
+            restore(clones)
+            return
+    choice = draw_from_logs(rng, choices)
     node, founds = clones.order[choice >> 1] if choice < 2 * n_nodes else NONE, choice & 1
     if kind == ORIGIN and node == NONE:
         draw_stray_effects(rng, panel, data, mutation, NONE, entries)
-    if founds and node == into:
+    if founds and node == into and not refits:
         restore(clones)
         return
     for half in range(2 * (taken > 0)):

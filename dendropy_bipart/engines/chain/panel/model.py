@@ -52,6 +52,10 @@ _VISITS = 1024
 """That each run holds, for modes to be fitted to. Checkpoints depend on it."""
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
+_DENSE = 0.6
+_BY_COMMONNESS = {"cells": 0.5, "origins": -0.6, "rates": -0.4}
+_BY_COMMONNESS |= dict.fromkeys(("companies", "sites", "nodes", "qualities", "trunk"), 1.0)
+"""Where most mutations are rare, their places and the rates hold each other, and must be drawn by turns most often."""
 
 
 class _Sample(NamedTuple):
@@ -195,6 +199,9 @@ class PanelModel(LearnedSampler):
     def sampling_mixes(self, mixes: Records, replicas: Records) -> Records:
         lighter = mixes.copy()
         lighter["scouts"] = np.minimum(mixes["scouts"], _LATE_SCOUTS)
+        commonness = self._sample_of(self._data.n_cells).data.value.commonness.mean()
+        for move, power in _BY_COMMONNESS.items():
+            lighter[move] *= np.clip(commonness / _DENSE, 0.3, 1) ** power
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

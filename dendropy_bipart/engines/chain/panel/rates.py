@@ -1,7 +1,7 @@
 """Metropolis moves on a panel's error rates, given the genotypes.
 
-Both rates move in one pass over the entries, each with its own test. The effects of strays are summed out. Each
-move is made without regard to the listing, and then tested on that as a whole.
+Both rates move in one pass over the entries, each with its own test. The effects of strays are summed out. A move
+on the cells' effects or on the levels is made without regard to the listing, and then tested on that as a whole.
 """
 
 import math
@@ -14,13 +14,12 @@ from ....kernels.jit import routine
 from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator, accept, uniform
 from ....kernels.rough import rough_log
-from ....kernels.simd import filled, fma, load, maximum, store, where_bit
+from ....kernels.simd import filled, fma, load, store
 from ..learned.effects import draw_step, propose_spread
 from ..learned.priors import (
     CELL,
     FN,
     FP,
-    LEAST_SPREAD,
     MUTATION,
     log_logit_prior,
     log_spread_prior,
@@ -37,10 +36,11 @@ from .entries import (
     fill_mutation_odds,
     n_blocks_of,
 )
+from .mutation_effects import Counts, count_errors, new_counts, propose_level
 from .panel import Panel, new_panel
 from .prior import Prior, hit_chance, log_leaf_listing, log_listing
 
-_CELLS, _CELL_SPREAD, _SHIFT, _STRETCH, _MUTATIONS, _LEVELS = range(6)
+_CELLS, _CELL_SPREAD, _TYPICAL, _MUTATION_SPREAD, _MUTATIONS, _LEVELS = range(6)
 """The moves, in their order."""
 _LEVEL_STEPS = 12
 
@@ -49,22 +49,23 @@ class RateScratch(NamedTuple):
     saved: Panel
     """Its parameters are those from before the move."""
     fit: CellFit
+    counts: Counts
     before: Floats
     after: Floats
     log_ratios: Floats
     """Rates by cells."""
     columns_before: Floats
     columns_after: Floats
-    n_errors: Floats
-    """Rates by mutations. The number of errors, which sets the steps, is rough."""
+    """Rates by mutations."""
     targets: Floats
-    log_jacobians: Floats
-    """By rate."""
+    """By rate: the log posterior before a move, less the log of its Jacobian."""
 
 
 def new_rate_scratch(data: PanelData) -> RateScratch:
-    by_cell, by_mutation = aligned_zeros(3, 2, data.calls.shape[1]), np.zeros((3, 2, data.n_mutations))
-    return RateScratch._make([new_panel(data), new_cell_fit(data), *by_cell, *by_mutation, *np.zeros((2, 2))])
+    by_cell, by_mutation = aligned_zeros(3, 2, data.calls.shape[1]), np.zeros((2, 2, data.n_mutations))
+    return RateScratch._make(
+        [new_panel(data), new_cell_fit(data), new_counts(data), *by_cell, *by_mutation, np.zeros(2)]
+    )
 
 
 @routine
@@ -78,22 +79,6 @@ def log_likelihood(
     for mutation in range(data.n_mutations):
         total += data.log_stray[mutation] if panel.clones.place[mutation] == NONE else padding
     return total
-
-
-@routine
-def _count_errors(data: PanelData, entries: Entries, n_errors: Floats) -> None:
-    n_errors[:] = 0.0
-    for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-        missed = false = filled(0.0, LANES)
-        for block in range(n_blocks_of(data)):
-            lead = fma(load(data.calls[mutation], block, LANES), 2.0, -1.0)
-            bits = load(entries.lanes[mutation >> 6], block, LANES)
-            wrong = maximum(where_bit(bits, mutation, 0.0 - lead, lead), 0.0) * lead * lead
-            missed, false = (
-                where_bit(bits, mutation, missed + wrong, missed),
-                where_bit(bits, mutation, false, false + wrong),
-            )
-        n_errors[FN, mutation], n_errors[FP, mutation] = lane_sum(missed), lane_sum(false)
 
 
 @routine
@@ -184,7 +169,7 @@ def _move_mutations(
     for rate in range(2):
         for mutation in entries.on_tree[: entries.n_on_tree[0]]:
             effects[rate, mutation] += draw_step(
-                rng, panel.spreads[rate, MUTATION], scratch.n_errors[rate, mutation]
+                rng, panel.spreads[rate, MUTATION], scratch.counts.errors[rate, mutation]
             )
     fill_mutation_odds(panel, data, entries)
     fill_by_mutation(data, entries, scratch.columns_after)
@@ -204,41 +189,48 @@ def _move_mutations(
 
 @routine
 def _move_all(
-    rng: Generator, panel: Panel, data: PanelData, entries: Entries, move: int, scratch: RateScratch
-) -> None:
-    """Change every entry's rate at once. `columns_before` is kept up to date."""
-    saved = scratch.saved
+    rng: Generator,
+    panel: Panel,
+    data: PanelData,
+    prior: Prior,
+    entries: Entries,
+    move: int,
+    listing: float,
+    scratch: RateScratch,
+) -> float:
+    """Change every entry's rate at once. `columns_before` is kept up to date, and the new `listing` is returned."""
+    saved, new_listing = scratch.saved, listing
     for rate in range(2):
-        scratch.targets[rate] = _log_target(panel, data, entries, rate, scratch.columns_before)
-        information, log_jacobian = scratch.n_errors[rate].sum(), 0.0
+        target = _log_target(panel, data, entries, rate, scratch.columns_before)
         if move == _CELL_SPREAD:
             effects, fit = panel.cell_effects[rate, : data.n_cells], fit_of(scratch.fit, rate)
             panel.spreads[rate, CELL], shift, log_jacobian = propose_spread(
                 rng, effects, data.centres[rate], saved.spreads[rate, CELL], fit
             )
             panel.logits[rate] += shift
-        elif move == _SHIFT:
-            panel.logits[rate] += draw_step(rng, 1.0, information)
         else:
-            spread = max(saved.spreads[rate, MUTATION] + draw_step(rng, 0.4, information), LEAST_SPREAD / 2)
-            panel.spreads[rate, MUTATION], factor = spread, spread / saved.spreads[rate, MUTATION]
-            for mutation in entries.on_tree[: entries.n_on_tree[0]]:
-                panel.mutation_effects[rate, mutation] *= factor
-            log_jacobian = entries.n_on_tree[0] * math.log(factor)
-        scratch.log_jacobians[rate] = log_jacobian
+            moves_spread = move == _MUTATION_SPREAD
+            log_jacobian = propose_level(rng, saved, panel, data, entries, rate, moves_spread, scratch.counts)
+        scratch.targets[rate] = target - log_jacobian
+        if rate == FN:  # It is tested first, so under the old fp.
+            new_listing = log_listing(panel, data, prior)
     if move == _CELL_SPREAD:
         fill_cell_odds(panel, entries)
     fill_mutation_odds(panel, data, entries)
     fill_by_mutation(data, entries, scratch.columns_after)
     for rate in range(2):
-        proposed = _log_target(panel, data, entries, rate, scratch.columns_after)
-        if accept(rng, proposed + scratch.log_jacobians[rate] - scratch.targets[rate]):
+        if rate == FP:
+            new_listing = log_listing(panel, data, prior)
+        proposed = _log_target(panel, data, entries, rate, scratch.columns_after) + new_listing
+        if accept(rng, proposed - scratch.targets[rate] - listing):
             copy(scratch.columns_after[rate], scratch.columns_before[rate])
+            listing = new_listing
         else:
             copy(saved.cell_effects[rate], panel.cell_effects[rate])
             copy(saved.mutation_effects[rate], panel.mutation_effects[rate])
             copy(saved.spreads[rate], panel.spreads[rate])
             panel.logits[rate] = saved.logits[rate]
+    return listing
 
 
 @routine
@@ -272,29 +264,25 @@ def move_rates(
     rng: Generator, panel: Panel, data: PanelData, prior: Prior, entries: Entries, scratch: RateScratch
 ) -> None:
     """The odds and the genotypes must be up to date. The effects of strays must be drawn anew afterwards."""
-    listing, is_stale = log_listing(panel, data, prior), True
-    _count_errors(data, entries, scratch.n_errors)
+    listing = log_listing(panel, data, prior)
+    count_errors(data, entries, scratch.counts)
     for move in range(_LEVELS + 2):
         copy(panel.parameters, scratch.saved.parameters)
-        if is_stale and _CELLS < move < _LEVELS:
+        if move == _CELL_SPREAD:
             fill_by_mutation(data, entries, scratch.columns_before)
-            is_stale = False
-        tested = 0.0
-        if move == _CELLS:
-            tested = _move_cells(rng, panel, data, prior, entries, scratch)
-        elif move < _MUTATIONS:
-            _move_all(rng, panel, data, entries, move, scratch)
+        if _CELL_SPREAD <= move < _MUTATIONS:
+            listing = _move_all(rng, panel, data, prior, entries, move, listing, scratch)
         elif move == _MUTATIONS:
             _move_mutations(rng, panel, data, entries, scratch)
         else:
-            for rate in range(2):
+            tested = _move_cells(rng, panel, data, prior, entries, scratch) if move == _CELLS else 0.0
+            for rate in range(2 * (move >= _LEVELS)):
                 _move_level(rng, panel, data, entries, rate, move - _LEVELS)
-        proposed = listing if move == _MUTATIONS else log_listing(panel, data, prior)
-        if accept(rng, proposed - listing - tested):
-            listing = proposed
-        else:
-            copy(scratch.saved.parameters, panel.parameters)
-            is_stale = True
+            proposed = log_listing(panel, data, prior)
+            if accept(rng, proposed - listing - tested):
+                listing = proposed
+            else:
+                copy(scratch.saved.parameters, panel.parameters)
         if move <= _CELL_SPREAD or move == _LEVELS + CELL:
             fill_cell_odds(panel, entries)
         fill_mutation_odds(panel, data, entries)

@@ -16,7 +16,7 @@ MIX = np.dtype(
         ("origins", float),  # How many of each move on marks it makes, on average.
         ("companies", float),
         ("sites", float),
-        ("ridges", float),  # The share of the ridges that it takes.
+        ("ridges", float),  # The share of the common mutations' ridges that it takes.
         ("qualities", float),  # How often a cell with a large effect draws its effects along with its node.
         ("trunk", float),  # The share of the sweeps that try a mutation between the trunk and the strays.
         ("rates", float),  # Rounds. Unless "trunk" is 0, each begins by drawing the trunk and the strays.

@@ -179,8 +179,11 @@ def move_ridges(
     saved: Panel,
     scratch: RidgeScratch,
 ) -> None:
-    """Each branch on which one mutation alone is gained or lost is taken with chance `share`."""
+    """Each branch on which one mutation alone is gained or lost is taken with chance `share`.
+
+    That of a rare mutation is taken less often, as the move on marks draws so small a clone anew.
+    """
     for node in panel.clones.order[1 : panel.clones.n_nodes[0]]:
         mutation = only_difference(panel.clones, node)
-        if mutation != NONE and uniform(rng) < share:
+        if mutation != NONE and uniform(rng) < share * data.commonness[mutation]:
             _move_ridge(rng, panel, data, prior, entries, node, mutation, saved, scratch)

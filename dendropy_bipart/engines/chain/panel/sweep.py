@@ -27,12 +27,13 @@ from .entries import (
 from .gains import sort_cells
 from .groups import Groups, move_nodes, new_groups
 from .inherited import InheritedScratch, move_inherited, new_inherited_scratch
-from .marks import COMPANY, ORIGIN, SITE, MarkScratch, draw_stray_effects, move_marks, new_mark_scratch
+from .marks import COMPANY, ORIGIN, SITE, MarkScratch, move_marks, new_mark_scratch
 from .panel import Panel, load_panel, new_panel, save_panel
 from .prior import Prior, fill_listing, fill_rising, new_prior
 from .qualities import QualityScratch, move_qualities, new_quality_scratch
 from .rates import RateScratch, log_likelihood, move_rates, new_rate_scratch
 from .ridges import RidgeScratch, move_ridges, new_ridge_scratch
+from .strays import draw_stray_effects
 from .trunk import move_trunk
 from .weighing import Weighing, new_weighing
 

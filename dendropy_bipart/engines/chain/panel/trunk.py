@@ -17,10 +17,10 @@ from .cell_effects import fit_cells
 from .clones import has_bit, refresh
 from .data import PanelData
 from .entries import Entries, fill_cell_odds, fill_genotypes, fill_mutation_odds, list_on_tree
-from .marks import matching_effect
 from .panel import Panel
 from .prior import Prior
 from .rates import RateScratch, log_likelihood, moments
+from .strays import matching_effect
 
 
 @inline

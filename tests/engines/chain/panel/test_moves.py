@@ -72,9 +72,10 @@ def general():
         {},
         {"trunk": 1, "origins": 0.1},
         {"qualities": 3, "rates": 0.3},
+        {"origins": 8, "companies": 0, "ridges": 0, "trunk": 0, "rates": 0.3},
         SUMMED,
     ],
-    ids=["in place", "trunk", "qualities", "summed"],
+    ids=["in place", "trunk", "qualities", "refits", "summed"],
 )
 def test_with_learned_rates_it_agrees_with_the_general_sampler(general, amounts):
     assert largest_gap(general, batch_means(lossy_model(PanelModel, soft_panel()), 80_000, amounts)) < 4.5
