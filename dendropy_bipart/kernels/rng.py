@@ -36,8 +36,13 @@ def below(rng: Generator, count: int) -> int:
 
 @inline
 def accept(rng: Generator, log_ratio: float) -> bool:
-    """The Metropolis test."""
-    return log_ratio >= 0.0 or (log_ratio > -40.0 and uniform(rng) < math.exp(log_ratio))
+    """The Metropolis test. Two bounds on the ratio decide most draws."""
+    if not -40.0 < log_ratio < 0.0:
+        return log_ratio >= 0.0
+    draw = uniform(rng)
+    if draw * (1 - log_ratio * (1 - log_ratio / 2)) > 1:
+        return False
+    return draw < 1 + log_ratio or draw < math.exp(log_ratio)
 
 
 @kernel

@@ -2,17 +2,48 @@
 
 import math
 
+import numpy as np
+
+from .arrays import Floats
 from .jit import inline, routine
 from .rng import Generator, uniform
+
+_LAYERS, _TAIL = 128, 3.442619855896652
+"""With the tail starting here, so many layers of equal area just cover the bell curve."""
+
+
+def _layer_widths() -> Floats:
+    """From the bottom up. The lowest is widened to stand for the tail too."""
+    height = math.exp(-(_TAIL**2) / 2)
+    area = _TAIL * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
+    widths = [area / height, _TAIL]
+    while len(widths) < _LAYERS:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*widths, 0.0])
+
+
+_WIDTHS = _layer_widths()
+_HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
 
 
 @routine
 def normal(rng: Generator) -> float:
+    """By the ziggurat method."""
     while True:
-        first, second = 2 * uniform(rng) - 1, 2 * uniform(rng) - 1
-        square = first * first + second * second
-        if 0 < square < 1:
-            return first * math.sqrt(-2 * math.log(square) / square)
+        draw = uniform(rng) * _LAYERS
+        layer = np.uint32(draw)
+        score = (2 * (draw - layer) - 1) * _WIDTHS[layer]
+        if abs(score) < _WIDTHS[layer + 1]:
+            return score
+        while not layer:
+            excess = -math.log(1 - uniform(rng)) / _TAIL
+            if uniform(rng) < math.exp(-(excess**2) / 2):
+                return math.copysign(_TAIL + excess, score)
+        if _HEIGHTS[layer] + uniform(rng) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer]) < math.exp(
+            -(score**2) / 2
+        ):
+            return score
 
 
 @routine

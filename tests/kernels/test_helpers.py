@@ -8,7 +8,7 @@ from scipy import stats
 
 from dendropy_bipart.kernels.jit import kernel
 from dendropy_bipart.kernels.references import Reference
-from dendropy_bipart.kernels.rng import new_generator
+from dendropy_bipart.kernels.rng import accept, new_generator
 from dendropy_bipart.kernels.rough import rough_exp, rough_log, softplus
 from dendropy_bipart.kernels.simd import load, store
 from dendropy_bipart.kernels.variates import log_beta, log_gamma, normal
@@ -30,6 +30,34 @@ def test_variates_have_their_distributions(shape):
         stats.beta.cdf(np.exp(out[:, 2]), shape, 2),
     )
     assert min(stats.kstest(share, "uniform").pvalue for share in shares) > 0.001
+
+
+@kernel
+def _draw_normals(rng, out):
+    for index in range(len(out)):
+        out[index] = normal(rng)
+
+
+def test_normal_variates_fill_every_layer_and_the_tails():
+    out = np.zeros(8_000_000)
+    _draw_normals(new_generator(1), out)
+    edges = np.r_[-np.inf, np.linspace(-4.2, 4.2, 281), np.inf]
+    expected = len(out) * np.diff(stats.norm.cdf(edges))
+    assert stats.chisquare(np.histogram(out, edges)[0], expected).pvalue > 0.001
+
+
+@kernel
+def _count_accepted(rng, log_ratio, count):
+    total = 0
+    for _ in range(count):
+        total += accept(rng, log_ratio)
+    return total
+
+
+@pytest.mark.parametrize("log_ratio", [-np.inf, -6.0, -2.0, -0.7, -0.05, 0.0, 3.0])
+def test_a_step_is_accepted_with_the_chance_of_its_ratio(log_ratio):
+    accepted = _count_accepted(new_generator(1), log_ratio, 1_000_000)
+    assert stats.binomtest(accepted, 1_000_000, min(np.exp(log_ratio), 1)).pvalue > 0.001
 
 
 @kernel

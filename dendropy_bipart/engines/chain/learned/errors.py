@@ -10,7 +10,7 @@ import numpy as np
 
 from ....kernels.arrays import Floats, Singles, aligned_zeros, signed
 from ....kernels.jit import inline, routine
-from ....kernels.rough import rough_log
+from ....kernels.rough import rough_exp, rough_log
 from ....kernels.simd import (
     Vector,
     doubled,
@@ -70,7 +70,7 @@ def new_errors(data: Data) -> Errors:
 @routine
 def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
     for cell in range(data.n_cells):
-        errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
+        errors.cell_odds[rate, cell] = rough_exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
     for block in range(len(errors.spans.on_tree) // WIDTH):
         logits = load(data.offsets[rate], block, WIDTH) + load(tumour.mutation_effects[rate], block, WIDTH)
         store(errors.mutation_odds[rate], block, exp(logits))
@@ -186,7 +186,7 @@ def _put_agreement(
 def fit_mutations(tumour: Tumour, data: Data, rate: int, usual: float, errors: Errors, fit: Fit) -> None:
     """At the effect `usual`, which the odds are left at."""
     for cell in range(data.n_cells):
-        errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
+        errors.cell_odds[rate, cell] = rough_exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
     for block in range(errors.agreement.shape[1]):
         store(errors.mutation_odds[rate], block, exp(load(data.offsets[rate], block, WIDTH) + usual))
         odds = _odds_at(errors, rate, block)

@@ -12,6 +12,7 @@ import numpy as np
 from ....kernels.arrays import Floats, signed
 from ....kernels.jit import inline, routine
 from ....kernels.lanes import LANES, lane_sum
+from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load, minimum, store
 from .data import Data
 from .listed import LARGE, WEIGHTS, fill_clade_factors, fill_multipliers, log_leaf_factor
@@ -76,7 +77,7 @@ def set_spread(tumour: Tumour, data: Data, rate: int, listing: Listing) -> None:
 
 @routine
 def set_called(tumour: Tumour, data: Data, rate: int, cell: int, listing: Listing) -> None:
-    odds = load(listing.multipliers, 0, LANES) * math.exp(tumour.cell_effects[rate, cell])
+    odds = load(listing.multipliers, 0, LANES) * rough_exp(tumour.cell_effects[rate, cell])
     odds = minimum(odds, greatest_odds(rate, data.learns_rates))
     if rate == FN:
         hit = lane_sum(load(WEIGHTS, 0, LANES) / (odds + 1.0))

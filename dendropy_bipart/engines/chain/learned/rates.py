@@ -8,6 +8,7 @@ import numpy as np
 from ....kernels.arrays import Floats, aligned_zeros
 from ....kernels.jit import routine
 from ....kernels.rng import Generator, accept
+from ....kernels.rough import rough_exp
 from ....kernels.simd import filled, fma, load
 from ....kernels.wide import WIDTH, lane_sum
 from .data import Data
@@ -96,7 +97,7 @@ def _move_cells(
     for cell in range(data.n_cells):
         old[cell] = effects[cell]
         new[cell], log_ratio = propose_effect(rng, old[cell], spread, power * errors.cell_errors[rate, cell])
-        errors.cell_odds[rate, cell] = math.exp(tumour.logits[rate] + new[cell])
+        errors.cell_odds[rate, cell] = rough_exp(tumour.logits[rate] + new[cell])
         before[cell] = power * before[cell] - log_ratio
     log_cell_likelihoods(errors, rate, after)
     set_spread(tumour, data, rate, listing)
@@ -216,19 +217,20 @@ def move_rates(
     """The typical values and the spreads. Needs up to date what `move_effects` does."""
     for rate in range(2):
         entries = power * log_likelihood(errors, rate, scratch.before)
-        rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
+        prior, listed = _log_prior(tumour, data, rate), power * log_listing(data, listing, False)
         for move, side in _MOVES:
             copy(tumour.parameters, scratch.saved)
             fit = scratch.mutation_fit if side == MUTATION else scratch.cell_fit
             log_jacobian = _propose(rng, tumour, data, rate, move, side, errors, fit)
-            refresh_called(tumour, data, rate, listing)
-            new_rest = _log_prior(tumour, data, rate) + power * log_listing(data, listing, False)
-            new_entries = entries
+            new_entries, new_prior, new_listed = entries, _log_prior(tumour, data, rate), listed
+            if move < _RECENTRE or side == MUTATION:
+                refresh_called(tumour, data, rate, listing)
+                new_listed = power * log_listing(data, listing, False)
             if move < _RECENTRE:
                 fill_odds(tumour, data, rate, errors)
                 new_entries = power * log_likelihood(errors, rate, scratch.before)
-            if accept(rng, new_entries + new_rest + log_jacobian - entries - rest):
-                entries, rest = new_entries, new_rest
+            if accept(rng, new_entries + new_prior + new_listed + log_jacobian - entries - prior - listed):
+                entries, prior, listed = new_entries, new_prior, new_listed
             else:
                 copy(scratch.saved, tumour.parameters)
         fill_odds(tumour, data, rate, errors)
