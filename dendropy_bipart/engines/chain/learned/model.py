@@ -24,17 +24,17 @@ _SETTLING_DEPTH, _LEAST_SEARCH = 250, 0.25
 """Beyond so many mutations to a cell the tree moves less often, but in warm-up at least this share as often."""
 _FEW_BRANCHES = 6
 _BY_BRANCHING = {
+    "outliers": 1.0,
     "regions": 0.7,
     "clades": 0.7,
     "cells": 0.7,
     "subclones": 0.5,
-    "deletions": 0.7,
     "rates": 0.3,
     "effects": -0.2,
-    "misfits": -0.5,
+    "misfits": -0.3,
     "concentrations": -0.7,
 }
-"""With fewer inner branches below the trunk there is little to rearrange, and strays and parameters are what is slow."""
+"""With fewer inner branches below the trunk there is little to rearrange. Strays and parameters are then slow."""
 
 
 class LearnedModel(LearnedSampler):
