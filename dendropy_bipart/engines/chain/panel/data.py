@@ -50,7 +50,7 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
     n_mutations, least_calls = data.n_mutations, data.least_calls if cells is None else 0
     soft = data.calls[slice(None) if cells is None else cells, :n_mutations]
     called, seen = (soft > 0.5).sum(axis=0) + 0.5, (soft != 0.5).sum(axis=0) + 1.0
-    call_errors, weights = np.sqrt(1 / called + 1 / (seen - called)), data.deletion_prior[:, None]
+    weights = data.deletion_prior[:, None]
     return PanelData(
         n_cells=len(soft),
         n_mutations=n_mutations,
@@ -58,7 +58,7 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
         log_stray=data.log_stray[:n_mutations].copy() if cells is None else log_stray_likelihoods(soft),
         stray_listing=log_stray_listing(soft, least_calls),
         call_logits=call_logits(soft),
-        call_errors=call_errors,
+        call_errors=np.sqrt(1 / called + 1 / (seen - called)),
         commonness=np.maximum(1 - 1.5 / np.sqrt(called), 0.0),
         observed=pad_columns(data.observed if cells is None else data.observed[cells], LANES),
         miscalls=data.miscalls,

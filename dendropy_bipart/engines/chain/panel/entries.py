@@ -11,7 +11,7 @@ from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rough import rough_exp
 from ....kernels.simd import Vector, filled, fma, load, minimum, prefetch, store, where_bit
 from ....kernels.wide import log, times
-from ..learned.priors import FN, FP, greatest_odds
+from ..learned.priors import CELL, FN, FP, greatest_odds
 from ..resolving import NONE
 from .clones import Clones, genotype_word
 from .data import PanelData
@@ -57,6 +57,12 @@ def n_blocks_of(data: PanelData) -> int:
 @inline
 def logit_of(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
     return panel.logits[rate] + data.offsets[rate, mutation] + panel.mutation_effects[rate, mutation]
+
+
+@inline
+def flattening(panel: Panel, rate: int) -> float:
+    """About the logit of a rate in a typical cell, over the logit of its mean in all cells."""
+    return math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)
 
 
 @routine

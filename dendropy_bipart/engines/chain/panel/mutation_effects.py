@@ -15,9 +15,9 @@ from ....kernels.lanes import LANES, lane_sum
 from ....kernels.rng import Generator
 from ....kernels.simd import filled, fma, load, maximum, where_bit
 from ..learned.effects import draw_step
-from ..learned.priors import CELL, FN, FP, LEAST_SPREAD, MUTATION
+from ..learned.priors import FN, FP, LEAST_SPREAD, MUTATION
 from .data import PanelData
-from .entries import Entries, n_blocks_of
+from .entries import Entries, flattening, n_blocks_of
 from .panel import Panel
 
 
@@ -56,10 +56,7 @@ def _approximate(
     """The effect's centre and precision: a compromise between its share of errors and the prior, and Newton's step."""
     count, errors = counts.entries[rate, mutation], counts.errors[rate, mutation]
     typical = panel.logits[rate] + data.offsets[rate, mutation]
-    prior, slope = (
-        panel.spreads[rate, MUTATION] ** -2,
-        1 / math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2),
-    )
+    prior, slope = panel.spreads[rate, MUTATION] ** -2, 1 / flattening(panel, rate)
     information = slope**2 * errors * (count - errors) / (count + 0.5)
     own = math.log((errors + 0.5) / (count - errors + 0.5)) / slope - typical
     effect = own * information / (information + prior)

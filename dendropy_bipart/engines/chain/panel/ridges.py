@@ -17,11 +17,20 @@ from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.simd import filled, fma, load
 from ....kernels.variates import log_beta, normal
 from ....kernels.wide import log, times
-from ..learned.priors import CELL, FN, FP, MUTATION
+from ..learned.priors import FN, FP, MUTATION
 from ..resolving import NONE
 from .clones import Clones, has_mutation, only_difference
 from .data import PanelData
-from .entries import RUN, Entries, fill_column_odds, fill_odds_ratios, likelihoods_at, logit_of, n_blocks_of
+from .entries import (
+    RUN,
+    Entries,
+    fill_column_odds,
+    fill_odds_ratios,
+    flattening,
+    likelihoods_at,
+    logit_of,
+    n_blocks_of,
+)
 from .panel import Panel, copy_cells, recount
 from .prior import Prior, log_tree
 
@@ -64,7 +73,7 @@ def _log_column(
 @inline
 def _rough_mean(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
     logit = logit_of(panel, data, rate, mutation)
-    return 1 / (1 + math.exp(-logit / math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)))
+    return 1 / (1 + math.exp(-logit / flattening(panel, rate)))
 
 
 @routine

@@ -5,16 +5,16 @@ import math
 from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator
 from ....kernels.variates import normal
-from ..learned.priors import CELL, FN, MUTATION
+from ..learned.priors import FN, MUTATION
 from .data import PanelData
-from .entries import Entries, fill_column_odds
+from .entries import Entries, fill_column_odds, flattening
 from .panel import Panel
 
 
 @inline
 def matching_effect(panel: Panel, data: PanelData, rate: int, mutation: int) -> float:
     """That at which the column's calls are all false, or its other entries are."""
-    logit = data.call_logits[mutation] * math.sqrt(1 + 0.35 * panel.spreads[rate, CELL] ** 2)
+    logit = data.call_logits[mutation] * flattening(panel, rate)
     return (-logit if rate == FN else logit) - panel.logits[rate] - data.offsets[rate, mutation]
 
 

@@ -46,8 +46,8 @@ def test_each_move_samples_the_literal_posterior(name, move):
     for key, amount in (MIXES[move] | {"doublets": case.doublets}).items():
         mix[key] = amount
     # Among so few cells the stand-in is poor, and the summed move reaches some states seldom and for long spells.
-    thinning = 1 if move != "summed" else 12 if name == "lossy" else 4
-    states = run_moves(model, replica, mix, 201_000 * thinning, seed=1, thinning=thinning)[0]["state"][1000:]
+    n_states, thinning = (801_000, 3 if name == "lossy" else 1) if move == "summed" else (201_000, 1)
+    states = run_moves(model, replica, mix, n_states * thinning, seed=1, thinning=thinning)[0]["state"][1000:]
     assert largest_score(case, widen(states, *np.shape(case.q), case.n_deletions)) < 4.5
 
 
