@@ -10,6 +10,9 @@ from ....kernels.lanes import LANES
 from ..learned.data import Data, call_logits, log_stray_likelihoods, log_stray_listing
 from ..learned.priors import most_doublets
 
+_COMMON = 0.7
+"""The commonness of a mutation with 25 calls."""
+
 
 class PanelData(NamedTuple):
     """Fields that `Data` has too mean the same. Cells are padded to whole vectors with missing entries."""
@@ -26,6 +29,8 @@ class PanelData(NamedTuple):
     """About the standard errors of those."""
     commonness: Floats
     """From 0 for a mutation with one call, to nearly 1 for one with hundreds. It sets how often moves are made."""
+    origin_shares: Floats
+    """Of the moves on origins. A few common mutations among many rare ones get more, as the rates follow them."""
     observed: Floats
     miscalls: Floats
     least_calls: int
@@ -50,7 +55,8 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
     n_mutations, least_calls = data.n_mutations, data.least_calls if cells is None else 0
     soft = data.calls[slice(None) if cells is None else cells, :n_mutations]
     called, seen = (soft > 0.5).sum(axis=0) + 0.5, (soft != 0.5).sum(axis=0) + 1.0
-    weights = data.deletion_prior[:, None]
+    weights, commonness = data.deletion_prior[:, None], np.maximum(1 - 1.5 / np.sqrt(called), 0.0)
+    sway = np.clip(commonness / _COMMON, 0.1, 1) ** 4
     return PanelData(
         n_cells=len(soft),
         n_mutations=n_mutations,
@@ -59,7 +65,8 @@ def new_panel_data(data: Data, cells: Ints | None = None) -> PanelData:
         stray_listing=log_stray_listing(soft, least_calls),
         call_logits=call_logits(soft),
         call_errors=np.sqrt(1 / called + 1 / (seen - called)),
-        commonness=np.maximum(1 - 1.5 / np.sqrt(called), 0.0),
+        commonness=commonness,
+        origin_shares=np.maximum(sway / sway.sum(), 1 / n_mutations),
         observed=pad_columns(data.observed if cells is None else data.observed[cells], LANES),
         miscalls=data.miscalls,
         least_calls=least_calls,

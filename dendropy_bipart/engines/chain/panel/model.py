@@ -53,8 +53,8 @@ _VISITS = 1024
 _FEW_CALLS = 20
 """A mutation with fewer is often on a node of one or two cells, which makes that move fail."""
 _DENSE = 0.6
-_BY_COMMONNESS = {"cells": 0.5, "origins": -0.6, "rates": -0.4}
-_BY_COMMONNESS |= dict.fromkeys(("companies", "sites", "nodes", "qualities", "trunk"), 1.0)
+_BY_COMMONNESS = {"cells": 0.8, "origins": -0.6, "rates": -0.4, "trunk": 1.0}
+_BY_COMMONNESS |= dict.fromkeys(("companies", "sites", "nodes", "qualities"), 1.7)
 """Where most mutations are rare, their places and the rates hold each other, and must be drawn by turns most often."""
 
 

@@ -123,7 +123,10 @@ def _move_in_place(rng: Generator, mix: Records, data: PanelData, space: Workspa
         )
         move_nodes(rng, panel.clones, data, prior, rounded(rng, mix.nodes), mix.sites > 0, space.groups)
     sort_cells(panel, space.marks.gains)
-    for kind, amount in ((ORIGIN, mix.origins), (SITE, mix.sites), (COMPANY, mix.companies)):
+    for mutation, share in enumerate(data.origin_shares):
+        for _ in range(rounded(rng, mix.origins * share)):
+            move_marks(rng, panel, data, prior, entries, ORIGIN, mutation, space.marks)
+    for kind, amount in ((SITE, mix.sites), (COMPANY, mix.companies)):
         first = below(rng, data.n_mutations)
         for step in range(rounded(rng, amount)):
             move_marks(rng, panel, data, prior, entries, kind, (first + step) % data.n_mutations, space.marks)
