@@ -45,7 +45,7 @@ def swap_halves(tumour: Tumour, first: int, second: int) -> None:
 
 
 @inline
-def _log_rising(start: float, count: int) -> float:
+def log_rising(start: float, count: int) -> float:
     return math.lgamma(start + count) - math.lgamma(start)
 
 
@@ -88,6 +88,19 @@ def _share_out(rng: Generator, tumour: Tumour, first: int, second: int) -> bool:
 
 
 @routine
+def log_single_odds(tumour: Tumour, data: Data, n_others: int) -> float:
+    """The prior of a cell being single, over that of its second half being on one given branch, with no mark."""
+    n_leaves = data.n_cells + n_others
+    odds = (data.doublet_prior[1] + data.n_cells - 1 - n_others) / (data.doublet_prior[0] + n_others)
+    total = math.log(odds * (2 * n_leaves - 1))
+    growth = n_losing_branches(data.leaves_lose, n_leaves + 1) / n_losing_branches(data.leaves_lose, n_leaves)
+    for branch in tumour.tree.place[data.n_mutations :]:
+        total += math.log(growth) if branch != tumour.tree.nowhere else 0.0
+    total += log_normaliser(tumour.concentrations, n_leaves, data.n_mutations)
+    return total - log_normaliser(tumour.concentrations, n_leaves + 1, data.n_mutations)
+
+
+@routine
 def toggle_doublet(
     rng: Generator,
     tumour: Tumour,
@@ -114,15 +127,8 @@ def toggle_doublet(
         if tree.place[mutation] == second:
             move_mutation(tree, mutation, cell)
 
-    n_leaves, leaf = data.n_cells + n_others, tumour.concentrations[LEAF]
-    odds = (data.doublet_prior[1] + data.n_cells - 1 - n_others) / (data.doublet_prior[0] + n_others)
-    log_single = math.log(tried * odds * (2 * n_leaves - 1))
-    growth = n_losing_branches(data.leaves_lose, n_leaves + 1) / n_losing_branches(data.leaves_lose, n_leaves)
-    for branch in tree.place[n_mutations:]:
-        log_single += math.log(growth) if branch != tree.nowhere else 0.0
-    log_single += log_normaliser(tumour.concentrations, n_leaves, n_mutations)
-    log_single -= log_normaliser(tumour.concentrations, n_leaves + 1, n_mutations)
-    log_single += _log_rising(leaf, n_private) - _log_rising(2 * leaf, n_private)
+    leaf, log_single = tumour.concentrations[LEAF], math.log(tried) + log_single_odds(tumour, data, n_others)
+    log_single += log_rising(leaf, n_private) - log_rising(2 * leaf, n_private)
     fill_half_row(tumour, log_odds, cell, placement.row)
     place(rng, tumour, data, second, log_single, cell, listing, placement)
     if n_private and tree.parent[second] != tree.nowhere and not _share_out(rng, tumour, cell, second):

@@ -9,6 +9,7 @@ from ....kernels.rng import Generator, uniform
 from ..resolving import NONE, Polytomies, new_polytomies
 from ..tempering import Sweeps, rounded, trade
 from .binary import BinaryTree, condense, draw_binary_tree, draw_weights, new_binary_tree
+from .bridges import BridgeScratch, move_bridges, new_bridge_scratch
 from .cells import move_cells, move_clades
 from .concentrations import Occupancy, move_concentrations, new_occupancy
 from .data import Data
@@ -43,6 +44,8 @@ from .twigs import TwigScratch, move_twigs, new_twig_scratch
 
 _SETTLING = 32
 """Sweeps of each stage before doublets and deletions move. They would else patch up a poor tree or poor rates."""
+_BRIDGED_CELLS, _MOST_BRIDGED = 25, 0.3
+"""Of so many cells, as large a share is tried as bridges as is tried as other doublets; and the largest share."""
 
 
 class Workspace(NamedTuple):
@@ -58,6 +61,7 @@ class Workspace(NamedTuple):
     region: Region
     founding: Founding
     twigs: TwigScratch
+    bridges: BridgeScratch
     grids: Grids
     rates: RateScratch
     outliers: OutlierScratch
@@ -79,6 +83,7 @@ def new_workspace(data: Data) -> Workspace:
         region=new_region(tumour),
         founding=new_founding(tumour.tree),
         twigs=new_twig_scratch(data),
+        bridges=new_bridge_scratch(tumour),
         grids=new_grids(data),
         rates=new_rate_scratch(tumour),
         outliers=new_outlier_scratch(tumour),
@@ -114,6 +119,8 @@ def sweep(
     forget_concentrations(space.placement)
 
     move_cells(rng, tumour, data, rows, mix.cells, mix.doublets * settled, listing, space.placement)
+    tried = min(mix.doublets * settled * data.n_cells / _BRIDGED_CELLS, _MOST_BRIDGED)
+    move_bridges(rng, tumour, data, rows, tried, listing, space.bridges)
     split_doublet_rows(rng, tumour, rows, rows[NONE], space.genotypes)
     move_clades(rng, tumour, data, rows, rounded(rng, mix.clades), listing, space.placement)
     move_twigs(rng, tumour, data, rows, rounded(rng, mix.twigs * settled), space.twigs)
