@@ -1,3 +1,3 @@
 """The release number, which every stored result records."""
 
-__version__ = "0.7.1"
+__version__ = "0.7.2"

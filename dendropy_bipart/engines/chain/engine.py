@@ -18,7 +18,7 @@ from .packing import pack
 from .result import ChainPosterior
 from .runner import Runner
 from .summaries import BATCHES
-from .verdict import LEAST_SWEEPS, drift, judge
+from .verdict import LEAST_SWEEPS, drift, judge, seconds_to_grow
 from .warmup import WarmUp
 
 _LEAST_RUNS, _MOST_RUNS = 8, 64
@@ -161,11 +161,17 @@ class _Sampler:
         """Judge what there is, from few enough states that little more time passes."""
         allowed = max(_OVERTIME + self._control.seconds_left - self._closing_seconds, _OVERTIME / 2)
         step = math.ceil(chain.kept_log_weights.size / self._affordable_states(allowed)) or 1
-        posterior = self._judge(chain, step, whole=True)[0]
+        posterior, factor = self._judge(chain, step, whole=True)
         if not posterior.sweeps:
             left = 0 if chain.phase == SAMPLE else self._warm_up.outlook(chain)[2]
             sampling = LEAST_SWEEPS * len(chain.inverse_temperatures) / chain.n_swept
             posterior.more_seconds = max(1.0, (left + sampling) * self._pace(chain))
+        elif step > 1 and factor > 1:
+            # Leaving states out raises the factor by up to `step`. The last check saw them all.
+            predicted = max(self._wanted, chain.length) / chain.sweeps
+            posterior.more_seconds = seconds_to_grow(
+                min(max(predicted, factor / step), factor), chain.seconds
+            )
         return posterior
 
     def _reserve(self, chain: Chain) -> float:

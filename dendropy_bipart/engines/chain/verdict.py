@@ -35,8 +35,12 @@ def judge(posterior: ChainPosterior, sets: CellSets | None, seconds: float, *, w
     else:
         dispute = _dispute(posterior) if _has_states(posterior) else discord
         factor, posterior.runs_agree = max(factor, dispute), bool(max(discord, dispute) <= 1)
-    posterior.more_seconds = 0.0 if factor <= 1 else max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
+    posterior.more_seconds = 0.0 if factor <= 1 else seconds_to_grow(factor, seconds)
     return factor
+
+
+def seconds_to_grow(factor: float, seconds: float) -> float:
+    return max(1.0, (min(factor, 1e3) * 1.1 - 1) * seconds)
 
 
 def _reported(posterior: ChainPosterior, sets: CellSets | None) -> Iterator[Average]:

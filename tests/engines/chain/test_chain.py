@@ -13,7 +13,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 import dendropy_bipart as bp
-from dendropy_bipart.engines.chain import verdict, warmup
+from dendropy_bipart.engines.chain import engine, verdict, warmup
 from dendropy_bipart.engines.chain.published import model, move_schedule
 from dendropy_bipart.engines.chain.published.mix import MIX
 from dendropy_bipart.engines.chain.published.result import PublishedPosterior
@@ -258,6 +258,25 @@ def test_a_run_out_of_time_exits_3_and_resumes_to_the_same_values(folder, sweeps
     files = contents(folder)
     assert files["cut.clades.tsv"] == files["whole.clades.tsv"]
     assert "cut.checkpoint.h5" not in files
+
+
+def test_the_time_left_is_not_overrated_when_few_states_can_be_judged():
+    data, outcomes = bp.simulate(8, 20, seed=1), []
+    for affordable in (10**9, 700):
+        with pytest.MonkeyPatch.context() as patch:
+            stop_after(patch, 5400, warm_up=False)
+            patch.setattr(engine, "_LEAST_NANOSECONDS", 0)
+            patch.setattr(
+                engine._Sampler,
+                "_affordable_states",
+                lambda self, seconds, few=affordable: 10**9 if self._control.seconds_left else few,
+            )
+            patch.setattr(engine, "seconds_to_grow", lambda factor, seconds: factor)
+            patch.setattr(verdict, "seconds_to_grow", lambda factor, seconds: factor)
+            outcomes.append(sample(data.genotypes, data.tree, precision=0.002).posterior)
+    whole, thinned = outcomes
+    assert thinned.largest_se > 2 * whole.largest_se
+    assert 0.5 < thinned.more_seconds / whole.more_seconds < 2
 
 
 def test_a_checkpoint_of_another_run_is_refused(folder, monkeypatch):

@@ -2,6 +2,7 @@
 
 Its second half pairs with a clade beside its first, under mutations that would else have arisen on the branch above
 both and dropped out of the rest. Neither that half nor those mutations can leave alone, so they come and go together.
+That branch is the *top*, and the clade is the *sister*.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....kernels.arrays import Bools, Ints, Singles, signed
-from ....kernels.jit import routine
+from ....kernels.jit import inline, routine
 from ....kernels.rng import Generator, accept, below, uniform
 from ....kernels.rough import softplus
 from ..resolving import NONE
@@ -23,7 +24,7 @@ from .priors import INNER
 from .tumour import Tumour, count_leaves, is_single, kind_of, mark_path
 
 _MOST_LEAVES = 16
-"""Under the branch above both. In a larger clade a doublet is seldom in doubt."""
+"""Under the top. In a larger clade a doublet is seldom in doubt."""
 _OUTSIDE, _LOSES, _KEEPS = range(3)
 
 
@@ -38,6 +39,11 @@ class BridgeScratch(NamedTuple):
 def new_bridge_scratch(tumour: Tumour) -> BridgeScratch:
     sides, losers = np.zeros(tumour.tree.nowhere + 1, np.int64), np.zeros(_MOST_LEAVES, np.int64)
     return BridgeScratch(sides, losers, np.zeros(len(tumour.deletion), bool))
+
+
+@inline
+def _is_small(tumour: Tumour, top: int, n_leaving: int) -> bool:
+    return bool(top != tumour.tree.root and tumour.size[top] - n_leaving <= _MOST_LEAVES)
 
 
 @routine
@@ -151,11 +157,6 @@ def _unmake(tumour: Tumour, data: Data, second: int, descends: Bools) -> int:
 
 
 @routine
-def _is_small(tumour: Tumour, top: int, n_spare: int) -> bool:
-    return bool(top != tumour.tree.root and tumour.size[top] - n_spare <= _MOST_LEAVES)
-
-
-@routine
 def _toggle(
     rng: Generator,
     tumour: Tumour,
@@ -166,6 +167,7 @@ def _toggle(
     listing: Listing,
     scratch: BridgeScratch,
 ) -> None:
+    """A bridge that exists is unmade first, and made again if it is to stay."""
     tree, second, exists = tumour.tree, cell + data.n_cells, not is_single(tumour.tree, cell)
     if exists:
         sister = _unmake(tumour, data, second, scratch.descends)
@@ -179,13 +181,11 @@ def _toggle(
         if not _is_small(tumour, top, 0) or tree.n_mutations[top] < 2:
             return
     (own, steps), n_doublets = _climb(tumour, cell, top), tumour.size[tree.root] - data.n_cells
-    if own == NONE or n_doublets >= data.most_doublets:
-        return
     if not exists:
+        if own == NONE or n_doublets >= data.most_doublets:
+            return
         sister = _draw_sister(rng, tumour, top, own)
     gain = _log_marks(rng, tumour, data, rows, cell, sister, not exists, listing, scratch)
-    if gain == -math.inf:
-        return
     gain += math.log((tree.n_children[top] - 1) / tried) + (steps + 1) * math.log(2)
     gain -= log_single_odds(tumour, data, n_doublets)
     changes = accept(rng, -gain if exists else gain)

@@ -67,10 +67,15 @@ def new_errors(data: Data) -> Errors:
     )
 
 
-@routine
-def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
+@inline
+def _fill_cell_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
     for cell in range(data.n_cells):
         errors.cell_odds[rate, cell] = rough_exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
+
+
+@routine
+def fill_odds(tumour: Tumour, data: Data, rate: int, errors: Errors) -> None:
+    _fill_cell_odds(tumour, data, rate, errors)
     for block in range(len(errors.spans.on_tree) // WIDTH):
         logits = load(data.offsets[rate], block, WIDTH) + load(tumour.mutation_effects[rate], block, WIDTH)
         store(errors.mutation_odds[rate], block, exp(logits))
@@ -185,8 +190,7 @@ def _put_agreement(
 @routine
 def fit_mutations(tumour: Tumour, data: Data, rate: int, usual: float, errors: Errors, fit: Fit) -> None:
     """At the effect `usual`, which the odds are left at."""
-    for cell in range(data.n_cells):
-        errors.cell_odds[rate, cell] = rough_exp(tumour.logits[rate] + tumour.cell_effects[rate, cell])
+    _fill_cell_odds(tumour, data, rate, errors)
     for block in range(errors.agreement.shape[1]):
         store(errors.mutation_odds[rate], block, exp(load(data.offsets[rate], block, WIDTH) + usual))
         odds = _odds_at(errors, rate, block)

@@ -15,7 +15,7 @@ from ..state import node_limit, state_of
 from .data import Data
 from .records import MIX, TRACE, Output
 from .result import LearnedPosterior
-from .sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes
+from .sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes, scale_moves
 from .sweep import advance, new_workspace
 from .tumour import new_tumour
 
@@ -147,9 +147,7 @@ class LearnedModel(LearnedSampler):
         lighter["interchanges"] *= self._unsettled < 1
         inner_parents = replicas["state"][:, 2 * self._data.n_cells : self._nowhere]
         n_inner = np.count_nonzero(inner_parents != self._nowhere) / len(replicas)
-        branching = np.clip((n_inner - 1) / _FEW_BRANCHES, 0.2, 1)
-        for move, power in _BY_BRANCHING.items():
-            lighter[move] *= branching**power
+        scale_moves(lighter, np.clip((n_inner - 1) / _FEW_BRANCHES, 0.2, 1), _BY_BRANCHING)
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:

@@ -30,6 +30,12 @@ def kept_bytes(state_bytes: int) -> float:
     return 1.25 * (state_bytes / (SHRINKAGE if state_bytes >= LEAST_PACKED_BYTES else 1) + TRACE.itemsize)
 
 
+def scale_moves(mixes: Records, factor: float, powers: dict[str, float]) -> None:
+    """Multiply the amount of each move by its power of the factor."""
+    for move, power in powers.items():
+        mixes[move] *= factor**power
+
+
 class LearnedSampler(ABC):
     """What is kept of a replica is its `state`, and a `trace` of its parameters."""
 

@@ -16,7 +16,7 @@ from ..chain import Chain, PanelChain
 from ..learned.data import Data
 from ..learned.priors import CELL, N_DELETIONS
 from ..learned.records import TRACE, Output
-from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes
+from ..learned.sampler import FIRST_CONCENTRATION, FIRST_SPREAD, LearnedSampler, kept_bytes, scale_moves
 from ..model import Costs, Round, Run
 from ..state import distinct_clades
 from ..summed.ladder import ladder_dtype, load_ladder, save_ladder
@@ -200,8 +200,7 @@ class PanelModel(LearnedSampler):
         lighter = mixes.copy()
         lighter["scouts"] = np.minimum(mixes["scouts"], _LATE_SCOUTS)
         commonness = self._sample_of(self._data.n_cells).data.value.commonness.mean()
-        for move, power in _BY_COMMONNESS.items():
-            lighter[move] *= np.clip(commonness / _DENSE, 0.3, 1) ** power
+        scale_moves(lighter, np.clip(commonness / _DENSE, 0.3, 1), _BY_COMMONNESS)
         return lighter
 
     def advance(self, thread: int, round_: Round, run: Run) -> tuple[Records, Floats]:
