@@ -15,12 +15,27 @@ from dendropy_bipart.engines.chain.resolving import NONE
 from dendropy_bipart.kernels.jit import kernel
 from dendropy_bipart.kernels.rng import new_generator
 
+from . import literal
 from .cases import DOUBLETS, largest_score, model_of
 from .test_moves import MIXES, states_of
 
 CROSSED = replace(
     DOUBLETS, q=((1, 1, 1), (1, 1, 0), (1, 0.2, 0.9)), fn=0.15, concentrations=(0.1, 0.8, 0.5, 0.05)
 )
+SELDOM_LISTED = literal.Case(
+    ((1, 1, 1), (1, 1, 0), (1, 0, 1), (0, 0, 0)),
+    0.52,
+    0.002,
+    (0.05, 1.0, 0.02, 0.001),
+    True,
+    least_calls=2,
+    most_doublets=1,
+)
+CASES = {
+    "crossed": CROSSED,
+    "warm": replace(CROSSED, least_calls=2, leaves_lose=False, power=0.8),
+    "seldom listed": SELDOM_LISTED,
+}
 
 
 @kernel
@@ -37,15 +52,12 @@ def bridge_each(rng, states, parameters, power, data, space):
         save_tumour(tumour, state, parameters)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{}, {"least_calls": 2, "leaves_lose": False, "power": 0.8}, {"most_doublets": 1, "n_deletions": 0}],
-)
-def test_bridges_keep_the_literal_posterior(change):
-    case = replace(CROSSED, **change)
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_bridges_keep_the_literal_posterior(case):
     model, before = model_of(case, LearnedModel), states_of(case, MIXES["cells"], 320_000)
     parameters, after = model.first_replica()["parameters"].copy(), before.astype(np.uint32)
     parameters[6:10] = case.concentrations
     bridge_each(new_generator(2), after, parameters, case.power, model._data, new_workspace(model._data))
-    assert np.any(after[:, 3:6] != before[:, 3:6], axis=1).mean() > 0.05
+    seconds = slice(len(case.q), 2 * len(case.q))
+    assert np.any(after[:, seconds] != before[:, seconds], axis=1).mean() > 0.05
     assert largest_score(case, after) < 4.5
