@@ -24,9 +24,9 @@ CROSSED = replace(
 )
 SELDOM_LISTED = literal.Case(
     ((1, 1, 1), (1, 1, 0), (1, 0, 1), (0, 0, 0)),
-    0.52,
+    0.45,
     0.002,
-    (0.05, 1.0, 0.02, 0.001),
+    (0.05, 1.5, 0.02, 0.001),
     True,
     least_calls=2,
     most_doublets=1,
